@@ -1,0 +1,2 @@
+nd_add_library(nd nd)
+target_link_libraries(nd_nd PRIVATE OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})

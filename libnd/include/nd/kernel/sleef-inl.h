@@ -1,0 +1,73 @@
+// Binds SLEEF's vector maths to Vec. Compiled once per target.
+
+#if defined(ND_KERNEL_SLEEF_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ND_KERNEL_SLEEF_INL_H
+#undef ND_KERNEL_SLEEF_INL_H
+#else
+#define ND_KERNEL_SLEEF_INL_H
+#endif
+
+#include <nd/kernel/vec-inl.h>
+
+// sleef.h hides its wide functions unless the whole file is compiled for AVX, so they are declared
+// here. Their names spell out the lane count and the instruction set, which takes a macro.
+#undef ND_SLEEF_F32
+#undef ND_SLEEF_F64
+#if HWY_TARGET == HWY_AVX3
+#define ND_SLEEF_F32(name, ulp) Sleef_##name##f16_##ulp##avx512f
+#define ND_SLEEF_F64(name, ulp) Sleef_##name##d8_##ulp##avx512f
+#elif HWY_TARGET == HWY_AVX2
+#define ND_SLEEF_F32(name, ulp) Sleef_##name##f8_##ulp##avx2
+#define ND_SLEEF_F64(name, ulp) Sleef_##name##d4_##ulp##avx2
+#elif HWY_ARCH_X86
+#define ND_SLEEF_F32(name, ulp) Sleef_##name##f4_##ulp##sse2
+#define ND_SLEEF_F64(name, ulp) Sleef_##name##d2_##ulp##sse2
+#else
+#define ND_SLEEF_F32(name, ulp) Sleef_##name##f4_##ulp
+#define ND_SLEEF_F64(name, ulp) Sleef_##name##d2_##ulp
+#endif
+
+#ifndef ND_SLEEF_UNARY
+#define ND_SLEEF_UNARY_FOR(T, name, symbol) \
+  extern "C" Native<T> symbol(Native<T>);   \
+  HWY_INLINE Vec<T> name(Vec<T> x) { return Vec<T>::Raw{symbol(x.raw.raw)}; }
+#define ND_SLEEF_BINARY_FOR(T, name, symbol)         \
+  extern "C" Native<T> symbol(Native<T>, Native<T>); \
+  HWY_INLINE Vec<T> name(Vec<T> x, Vec<T> y) { return Vec<T>::Raw{symbol(x.raw.raw, y.raw.raw)}; }
+#define ND_SLEEF_UNARY(name, ulp)                          \
+  ND_SLEEF_UNARY_FOR(float, name, ND_SLEEF_F32(name, ulp)) \
+  ND_SLEEF_UNARY_FOR(double, name, ND_SLEEF_F64(name, ulp))
+#define ND_SLEEF_BINARY(name, ulp)                          \
+  ND_SLEEF_BINARY_FOR(float, name, ND_SLEEF_F32(name, ulp)) \
+  ND_SLEEF_BINARY_FOR(double, name, ND_SLEEF_F64(name, ulp))
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace nd::HWY_NAMESPACE::sleef {
+
+template <class T>
+using Native = decltype(Vec<T>::Raw::raw);
+
+// u10 is within 1 ULP, u15 within 1.5 and u35 within 3.5.
+ND_SLEEF_UNARY(sin, u35)
+ND_SLEEF_UNARY(cos, u35)
+ND_SLEEF_UNARY(tan, u35)
+ND_SLEEF_UNARY(asin, u35)
+ND_SLEEF_UNARY(acos, u35)
+ND_SLEEF_UNARY(atan, u35)
+ND_SLEEF_UNARY(cbrt, u35)
+ND_SLEEF_UNARY(erf, u10)
+ND_SLEEF_UNARY(erfc, u15)
+ND_SLEEF_UNARY(exp, u10)
+ND_SLEEF_UNARY(expm1, u10)
+ND_SLEEF_UNARY(log, u10)
+ND_SLEEF_UNARY(log1p, u10)
+ND_SLEEF_UNARY(tanh, u10)
+ND_SLEEF_BINARY(atan2, u35)
+ND_SLEEF_BINARY(hypot, u35)
+ND_SLEEF_BINARY(pow, u10)
+
+}  // namespace nd::HWY_NAMESPACE::sleef
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,14 @@
+#pragma once
+
+// All of libnd. Each header also stands alone.
+
+#include <nd/core/array_map.h>
+#include <nd/core/ndarray.h>
+#include <nd/core/settings.h>
+#include <nd/ops/arithmetic.h>
+#include <nd/ops/compare.h>
+#include <nd/ops/create.h>
+#include <nd/ops/math.h>
+#include <nd/runtime/memory.h>
+#include <nd/runtime/simd.h>
+#include <nd/runtime/threads.h>

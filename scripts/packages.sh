@@ -1,0 +1,31 @@
+# The Debian and Ubuntu packages that each ./dev command needs, and their installation.
+
+build_packages=(
+  g++ cmake ninja-build pkg-config ccache
+  libhwy-dev libsleef-dev libfmt-dev librandom123-dev zlib1g-dev libzip-dev nlohmann-json3-dev
+  libcsv-dev libdlpack-dev libopenblas0-openmp liblapacke-dev libdnnl-dev
+  libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev
+)
+data_packages=(dataset-fashion-mnist)
+test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev)
+
+# Formatting differs between releases of clang-format, so one release is preferred.
+llvm=${ND_LLVM_VERSION:-16}
+clang_packages=("clang-$llvm" "libomp-$llvm-dev")
+lint_packages=("${clang_packages[@]}" "clang-format-$llvm" "clang-tidy-$llvm" git mypy)
+
+# need PACKAGE... installs those that are missing. Elsewhere than Debian, CMake names what it lacks.
+need() {
+  command -v dpkg-query >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing: ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}

@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+
+# nd_add_tests(folder libraries...) makes one test program from each subfolder of `folder`:
+# libnd/core/*.cpp become test-libnd-core. A subfolder's extra.cmake may add to ${target}.
+function(nd_add_tests folder)
+  file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*)
+  foreach(area IN LISTS areas)
+    string(REPLACE "/" "-" target test-${area})
+    file(GLOB sources CONFIGURE_DEPENDS ${area}/*_test.cpp)
+    if(NOT sources)
+      continue()
+    endif()
+    add_executable(${target} ${sources})
+    nd_configure(${target})
+    # Tests spend their time inside the libraries, so optimising them only slows the build.
+    target_compile_options(${target} PRIVATE -O0)
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${target} PRIVATE ${ARGN} fmt::fmt GTest::gtest_main)
+    add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
+    set_tests_properties(${target} PROPERTIES TIMEOUT 900)
+    include(${area}/extra.cmake OPTIONAL)
+  endforeach()
+endfunction()
+
+nd_add_tests(libnd nd::nd)
+nd_add_tests(libnn nd::nn)
+nd_add_tests(libupdaters nd::updaters)
