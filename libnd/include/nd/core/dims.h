@@ -157,6 +157,7 @@ enum class Order : std::uint8_t { c, f };
 [[nodiscard]] ND_API Strides dense_strides(const Shape& shape, Order order = Order::c);
 
 /// The shape to which `a` and `b` both broadcast. Throws ShapeError, naming `op`, if there is none.
-[[nodiscard]] ND_API Shape broadcast_shapes(const Shape& a, const Shape& b, std::string_view op = "broadcast_shapes");
+[[nodiscard]] ND_API Shape broadcast_shapes(const Shape& a, const Shape& b,
+                                            std::string_view op = "broadcast_shapes");
 
 }  // namespace nd

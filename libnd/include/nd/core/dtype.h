@@ -12,11 +12,26 @@
 namespace nd {
 
 /// The type of an array's elements, chosen at run time.
-enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
+enum class DType : std::uint8_t {
+  boolean,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64
+};
 using enum DType;
 
 /// Every dtype, in the order of the enumeration.
-inline constexpr std::array all_dtypes{boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64};
+inline constexpr std::array all_dtypes{boolean, i8,  i16, i32,  i64, u8, u16,
+                                       u32,     u64, f16, bf16, f32, f64};
 
 /// True for f16, bf16, f32 and f64.
 constexpr bool is_floating(DType dtype) { return dtype >= f16; }
@@ -26,11 +41,14 @@ constexpr bool is_integer(DType dtype) { return dtype >= i8 && dtype <= u64; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= u8 && dtype <= u64; }
 
 namespace detail {
-inline constexpr std::array<std::int8_t, all_dtypes.size()> itemsizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+inline constexpr std::array<std::int8_t, all_dtypes.size()> itemsizes{1, 1, 2, 4, 8, 1, 2,
+                                                                      4, 8, 2, 2, 4, 8};
 }
 
 /// Bytes per element.
-constexpr std::int64_t itemsize(DType dtype) { return detail::itemsizes[static_cast<std::size_t>(dtype)]; }
+constexpr std::int64_t itemsize(DType dtype) {
+  return detail::itemsizes[static_cast<std::size_t>(dtype)];
+}
 
 /// "bool", "i8", ... "f64".
 [[nodiscard]] ND_API std::string_view dtype_name(DType dtype);
@@ -51,8 +69,9 @@ concept Integer = std::is_integral_v<T> && !std::is_same_v<std::remove_cv_t<T>, 
 
 /// A C++ type that an array can hold.
 template <class T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) ||
-    std::is_same_v<std::remove_cv_t<T>, Float16> || std::is_same_v<std::remove_cv_t<T>, BFloat16>;
+concept Element =
+    (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<std::remove_cv_t<T>, Float16> ||
+    std::is_same_v<std::remove_cv_t<T>, BFloat16>;
 
 /// The dtype of the C++ type `T`.
 template <Element T>

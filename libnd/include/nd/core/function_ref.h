@@ -12,15 +12,19 @@ class FunctionRef;
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:
-  template <class Callable, class = std::enable_if_t<std::is_invocable_r_v<Result, const Callable&, Arguments...>>>
+  template <class Callable,
+            class = std::enable_if_t<std::is_invocable_r_v<Result, const Callable&, Arguments...>>>
   FunctionRef(const Callable& callable) : callable_(&callable), call_(call<Callable>) {}
 
-  Result operator()(Arguments... arguments) const { return call_(callable_, std::forward<Arguments>(arguments)...); }
+  Result operator()(Arguments... arguments) const {
+    return call_(callable_, std::forward<Arguments>(arguments)...);
+  }
 
  private:
   template <class Callable>
   static Result call(const void* callable, Arguments... arguments) {
-    return static_cast<Result>((*static_cast<const Callable*>(callable))(std::forward<Arguments>(arguments)...));
+    return static_cast<Result>(
+        (*static_cast<const Callable*>(callable))(std::forward<Arguments>(arguments)...));
   }
 
   const void* callable_;

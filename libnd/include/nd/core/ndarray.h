@@ -230,7 +230,8 @@ class ND_API NDArray {
  private:
   friend struct kernel::Internals;
 
-  NDArray(detail::StorageRef storage, void* data, DType dtype, const Shape& shape, const Strides& strides, bool is_read_only);
+  NDArray(detail::StorageRef storage, void* data, DType dtype, const Shape& shape,
+          const Strides& strides, bool is_read_only);
 
   [[nodiscard]] int checked_axis(std::int64_t axis) const {
     const std::int64_t from_front = axis < 0 ? axis + rank() : axis;

@@ -25,7 +25,8 @@ using Settings = std::vector<Setting>;
 
 /// `defaults` with the values of `given` put in. Throws ValueError, naming `owner` and listing the
 /// known names, for a name that `defaults` lacks or that is given twice.
-[[nodiscard]] ND_API Settings merge_settings(std::string_view owner, Settings defaults, const Settings& given);
+[[nodiscard]] ND_API Settings merge_settings(std::string_view owner, Settings defaults,
+                                             const Settings& given);
 
 /// The value of `name`. Throws ValueError if `settings` lacks it.
 [[nodiscard]] ND_API double setting(const Settings& settings, std::string_view name);
@@ -35,6 +36,8 @@ using Settings = std::vector<Setting>;
 
 /// The position of `name` in `known`, ignoring letter case. Otherwise throws ValueError:
 /// "`op`: unknown `kind` 'name'; did you mean 'nearest'? Known: ...".
-[[nodiscard]] ND_API std::size_t find_name(std::string_view op, std::string_view kind, std::string_view name, std::span<const std::string> known);
+[[nodiscard]] ND_API std::size_t find_name(std::string_view op, std::string_view kind,
+                                           std::string_view name,
+                                           std::span<const std::string> known);
 
 }  // namespace nd

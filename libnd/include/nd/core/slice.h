@@ -11,7 +11,8 @@ class NDArray;
 /// The type of `nd::all`.
 struct ND_API All {
   /// True where every element over `axes` is non-zero.
-  [[nodiscard]] NDArray operator()(const NDArray& a, const Axes& axes = {}, ReduceOptions options = {}) const;
+  [[nodiscard]] NDArray operator()(const NDArray& a, const Axes& axes = {},
+                                   ReduceOptions options = {}) const;
   [[nodiscard]] NDArray operator()(const NDArray& a, ReduceOptions options) const;
 };
 /// The type of `nd::newaxis`.

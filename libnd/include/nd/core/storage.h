@@ -33,13 +33,16 @@ class StorageRef {
   }
   ~StorageRef() {
     // A sole owner can skip the locked decrement: no other thread can be taking a reference.
-    if (storage_ != nullptr && (is_unique() || storage_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
+    if (storage_ != nullptr &&
+        (is_unique() || storage_->references.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
       storage_->destroy(storage_);
     }
   }
 
   [[nodiscard]] Storage* get() const { return storage_; }
-  [[nodiscard]] bool is_unique() const { return storage_->references.load(std::memory_order_acquire) == 1; }
+  [[nodiscard]] bool is_unique() const {
+    return storage_->references.load(std::memory_order_acquire) == 1;
+  }
 
  private:
   Storage* storage_ = nullptr;

@@ -11,7 +11,8 @@ namespace nd::kernel {
 /// The one door to NDArray's private parts.
 struct ND_API Internals {
   /// An array over memory that `storage` keeps alive. Nothing is checked.
-  static NDArray make(detail::StorageRef storage, void* data, DType dtype, const Shape& shape, const Strides& strides, bool is_read_only) {
+  static NDArray make(detail::StorageRef storage, void* data, DType dtype, const Shape& shape,
+                      const Strides& strides, bool is_read_only) {
     return {std::move(storage), data, dtype, shape, strides, is_read_only};
   }
   static const detail::StorageRef& storage(const NDArray& a) { return a.storage_; }
@@ -23,17 +24,20 @@ inline std::byte* advance(void* data, DType dtype, std::int64_t elements) {
 }
 
 /// A view of `a`'s memory that starts `offset` elements past `a`'s first. Nothing is checked.
-[[nodiscard]] ND_API NDArray view(const NDArray& a, const Shape& shape, const Strides& strides, std::int64_t offset = 0);
+[[nodiscard]] ND_API NDArray view(const NDArray& a, const Shape& shape, const Strides& strides,
+                                  std::int64_t offset = 0);
 
 /// An array over memory that the caller keeps alive. It allocates nothing and has no version.
-[[nodiscard]] ND_API NDArray borrow(void* data, DType dtype, const Shape& shape, const Strides& strides);
+[[nodiscard]] ND_API NDArray borrow(void* data, DType dtype, const Shape& shape,
+                                    const Strides& strides);
 
 /// A new dense array of `shape` whose axes lie in memory in the same order as those of `like`,
 /// which has the same rank.
 [[nodiscard]] ND_API NDArray allocate_like(const NDArray& like, const Shape& shape, DType dtype);
 
 /// The strides with which `a` is read as an array of `shape`, to which it must broadcast.
-[[nodiscard]] ND_API Strides broadcast_strides(std::string_view op, const NDArray& a, const Shape& shape);
+[[nodiscard]] ND_API Strides broadcast_strides(std::string_view op, const NDArray& a,
+                                               const Shape& shape);
 
 /// False only if `a` and `b` have no byte in common. It is judged by address.
 [[nodiscard]] ND_API bool may_overlap(const NDArray& a, const NDArray& b);
@@ -52,7 +56,8 @@ ND_API void check_output(std::string_view op, const NDArray& out, const Shape& s
 inline void mark_written(const NDArray& a) {
   if (detail::Storage* storage = Internals::storage(a).get()) {
     // Two racing writers may count as one, which still tells a reader that something changed.
-    storage->version.store(storage->version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    storage->version.store(storage->version.load(std::memory_order_relaxed) + 1,
+                           std::memory_order_relaxed);
   }
 }
 

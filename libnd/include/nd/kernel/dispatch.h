@@ -56,6 +56,7 @@ T& pick(T& avx512, T& avx2, T& baseline) {
 #if HWY_TARGETS == HWY_STATIC_TARGET
 #define ND_DISPATCH(...) (::nd::HWY_NAMESPACE::__VA_ARGS__)
 #else
-#define ND_DISPATCH(...) \
-  ::nd::kernel::pick(::nd::N_AVX3::__VA_ARGS__, ::nd::N_AVX2::__VA_ARGS__, ::nd::N_SSSE3::__VA_ARGS__)
+#define ND_DISPATCH(...)                                                   \
+  ::nd::kernel::pick(::nd::N_AVX3::__VA_ARGS__, ::nd::N_AVX2::__VA_ARGS__, \
+                     ::nd::N_SSSE3::__VA_ARGS__)
 #endif

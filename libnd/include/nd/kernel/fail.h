@@ -30,9 +30,11 @@ ND_API std::string format_message(fmt::string_view format, fmt::format_args valu
 
 /// Throws a `Kind` whose message gives the op, the values and the rule.
 ///
-///   fail<ShapeError>("matmul: cannot multiply {} by {}: inner sizes must match", a.shape(), b.shape());
+///   fail<ShapeError>("matmul: cannot multiply {} by {}: inner sizes must match", a.shape(),
+///   b.shape());
 template <class Kind = ValueError, class... Values>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Values&...> format, const Values&... values) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Values&...> format,
+                                                 const Values&... values) {
   throw Kind(detail::format_message(format, fmt::make_format_args(values...)));
 }
 

@@ -15,7 +15,7 @@ struct ND_API Loop {
   int operands = 0;
   std::int64_t extents[max_rank];
   std::int64_t strides[max_operands][max_rank];  ///< In each operand's own elements.
-  std::int64_t origins[max_operands];            ///< Where each operand starts; see `make_ascending`.
+  std::int64_t origins[max_operands];  ///< Where each operand starts; see `make_ascending`.
 
   /// A nest over the axes of `shape` whose bit is set in `axes`, the last of them innermost.
   explicit Loop(const Shape& shape, std::uint32_t axes = ~0U);

@@ -36,7 +36,8 @@ struct VectorLoop {
 
   // `tail` is empty for a whole vector, so the last elements go through the very same formula.
   template <class Formula, std::size_t... k, class... Count>
-  static HWY_INLINE void step(const Formula& formula, T* const* runs, std::int64_t at, std::index_sequence<k...> /*operands*/, Count... tail) {
+  static HWY_INLINE void step(const Formula& formula, T* const* runs, std::int64_t at,
+                              std::index_sequence<k...> /*operands*/, Count... tail) {
     V values[] = {load<access>(runs[k] + at, tail...)...};
     formula(values[k]...);
     (store<access>(values[k], runs[k] + at, tail...), ...);
@@ -54,7 +55,8 @@ struct VectorLoop {
   }
 
   template <class Formula, std::size_t... k>
-  static HWY_INLINE void run(const Formula& formula, void* const* untyped, std::int64_t count, std::index_sequence<k...> operands) {
+  static HWY_INLINE void run(const Formula& formula, void* const* untyped, std::int64_t count,
+                             std::index_sequence<k...> operands) {
     T* const runs[] = {static_cast<T*>(untyped[k])...};
     std::int64_t at = 0;
     for (; at + V::lanes <= count; at += V::lanes) step(formula, runs, at, operands);
@@ -64,11 +66,12 @@ struct VectorLoop {
 
 /// The kernel of a formula that takes one Vec<T> for each operand, by reference where it writes.
 ///
-///   struct Decay { template <class V> void operator()(V& cache, V g) const { cache = 0.9 * cache + g; } };
-///   vector_kernel<float, Decay, Access::update, Access::read>
+///   struct Decay { template <class V> void operator()(V& cache, V g) const { cache = 0.9 * cache +
+///   g; } }; vector_kernel<float, Decay, Access::update, Access::read>
 template <class T, class Formula, Access... access>
 HWY_FLATTEN void vector_kernel(void* const* runs, std::int64_t count, const void* parameters) {
-  VectorLoop<T, access...>::run(formula_from<Formula>(parameters), runs, count, std::make_index_sequence<sizeof...(access)>());
+  VectorLoop<T, access...>::run(formula_from<Formula>(parameters), runs, count,
+                                std::make_index_sequence<sizeof...(access)>());
 }
 
 template <class Formula>
@@ -85,14 +88,17 @@ template <std::size_t>
 inline constexpr Access read_access = Access::read;
 
 template <class T, class Formula, std::size_t... input>
-HWY_INLINE void run_function(const Formula& formula, void* const* runs, std::int64_t count, std::index_sequence<input...> /*inputs*/) {
-  VectorLoop<T, Access::write, read_access<input>...>::run(StoreResult<Formula>{formula}, runs, count, std::make_index_sequence<1 + sizeof...(input)>());
+HWY_INLINE void run_function(const Formula& formula, void* const* runs, std::int64_t count,
+                             std::index_sequence<input...> /*inputs*/) {
+  VectorLoop<T, Access::write, read_access<input>...>::run(
+      StoreResult<Formula>{formula}, runs, count, std::make_index_sequence<1 + sizeof...(input)>());
 }
 
 /// The kernel of a formula that returns a Vec<T> from `arity` of them. The output is operand 0.
 template <class T, class Formula, std::size_t arity>
 HWY_FLATTEN void function_kernel(void* const* runs, std::int64_t count, const void* parameters) {
-  run_function<T>(formula_from<Formula>(parameters), runs, count, std::make_index_sequence<arity>());
+  run_function<T>(formula_from<Formula>(parameters), runs, count,
+                  std::make_index_sequence<arity>());
 }
 
 // Compilers vectorise loops over bytes and not loops over bool.
@@ -100,21 +106,25 @@ template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
 template <class Result, class Formula, class... Inputs>
-HWY_INLINE void run_lanes(const Formula& formula, std::int64_t count, Stored<Result>* result, const Inputs*... inputs) {
+HWY_INLINE void run_lanes(const Formula& formula, std::int64_t count, Stored<Result>* result,
+                          const Inputs*... inputs) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) result[i] = static_cast<Result>(formula(inputs[i]...));
 }
 
 template <class Formula, class Result, class... Inputs, std::size_t... k>
-HWY_INLINE void run_lanes(const Formula& formula, void* const* runs, std::int64_t count, std::index_sequence<k...> /*inputs*/) {
-  run_lanes<Result>(formula, count, static_cast<Stored<Result>*>(runs[0]), static_cast<const Stored<Inputs>*>(runs[k + 1])...);
+HWY_INLINE void run_lanes(const Formula& formula, void* const* runs, std::int64_t count,
+                          std::index_sequence<k...> /*inputs*/) {
+  run_lanes<Result>(formula, count, static_cast<Stored<Result>*>(runs[0]),
+                    static_cast<const Stored<Inputs>*>(runs[k + 1])...);
 }
 
 /// The kernel of a formula on plain numbers, which the compiler vectorises. It serves integers and
 /// operands of mixed types. The output is operand 0, and a bool input arrives as a byte.
 template <class Formula, class Result, class... Inputs>
 HWY_FLATTEN void lane_kernel(void* const* runs, std::int64_t count, const void* parameters) {
-  run_lanes<Formula, Result, Inputs...>(formula_from<Formula>(parameters), runs, count, std::index_sequence_for<Inputs...>());
+  run_lanes<Formula, Result, Inputs...>(formula_from<Formula>(parameters), runs, count,
+                                        std::index_sequence_for<Inputs...>());
 }
 
 }  // namespace nd::HWY_NAMESPACE

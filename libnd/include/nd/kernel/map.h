@@ -35,9 +35,13 @@ struct MapOperand {
 /// An array or a number that the kernel reads as `dtype`.
 inline MapOperand reads(Operand value, DType dtype) { return {value, dtype, Access::read}; }
 /// An array that the kernel fills with values of `dtype`.
-inline MapOperand writes(const NDArray& array, DType dtype) { return {array, dtype, Access::write}; }
+inline MapOperand writes(const NDArray& array, DType dtype) {
+  return {array, dtype, Access::write};
+}
 /// An array that the kernel reads and writes as `dtype`.
-inline MapOperand updates(const NDArray& array, DType dtype) { return {array, dtype, Access::update}; }
+inline MapOperand updates(const NDArray& array, DType dtype) {
+  return {array, dtype, Access::update};
+}
 
 /// Runs `kernel` over `operands`, in no set order and perhaps on several threads.
 ///
@@ -46,7 +50,8 @@ inline MapOperand updates(const NDArray& array, DType dtype) { return {array, dt
 /// are not writable or that overlap each other, are refused before anything is written.
 ND_API void map(std::string_view op, const MapKernel& kernel, std::span<const MapOperand> operands);
 
-inline void map(std::string_view op, const MapKernel& kernel, std::initializer_list<MapOperand> operands) {
+inline void map(std::string_view op, const MapKernel& kernel,
+                std::initializer_list<MapOperand> operands) {
   map(op, kernel, std::span(operands.begin(), operands.size()));
 }
 
@@ -59,6 +64,7 @@ inline void map(std::string_view op, const MapKernel& kernel, std::initializer_l
 /// The array that an element-wise op of `inputs` writes its `dtype` result to: `out` if given,
 /// once checked; else a temporary input that nothing else refers to; else a new array in the axis
 /// order of the first full-size input.
-[[nodiscard]] ND_API NDArray result_for(std::string_view op, std::span<const Operand> inputs, DType dtype, Out out = {});
+[[nodiscard]] ND_API NDArray result_for(std::string_view op, std::span<const Operand> inputs,
+                                        DType dtype, Out out = {});
 
 }  // namespace nd::kernel

@@ -18,7 +18,8 @@ constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b 
 /// `work_per_item` is in the unit of `work_per_thread`; small jobs never touch OpenMP. The ranges
 /// depend on the thread count, so results must not depend on them. Ops that `body` calls run
 /// serially, and an exception that it throws reaches the caller.
-ND_API void parallel_for(std::int64_t count, std::int64_t work_per_item, FunctionRef<void(std::int64_t, std::int64_t)> body);
+ND_API void parallel_for(std::int64_t count, std::int64_t work_per_item,
+                         FunctionRef<void(std::int64_t, std::int64_t)> body);
 
 /// While it lives, OpenMP libraries called from this thread (OpenBLAS, oneDNN) use `num_threads()`
 /// threads. The host program's own setting comes back afterwards.

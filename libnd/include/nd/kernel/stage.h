@@ -31,6 +31,7 @@ ND_API void gather(void* destination, DType dtype, Strided source, Box box);
 ND_API void scatter(Strided destination, const void* source, DType dtype, Box box);
 
 /// Converts a dense run, as `astype` does.
-ND_API void convert(void* destination, DType to, const void* source, DType from, std::int64_t count);
+ND_API void convert(void* destination, DType to, const void* source, DType from,
+                    std::int64_t count);
 
 }  // namespace nd::kernel

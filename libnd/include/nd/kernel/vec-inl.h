@@ -68,7 +68,9 @@ struct Vec {
   }
 
   /// True in the first `count` <= `lanes` lanes.
-  static HWY_INLINE Mask<T> first(std::int64_t count) { return {hn::FirstN(Tag(), static_cast<std::size_t>(count))}; }
+  static HWY_INLINE Mask<T> first(std::int64_t count) {
+    return {hn::FirstN(Tag(), static_cast<std::size_t>(count))};
+  }
 
   /// 0, 1, 2, ...
   static HWY_INLINE Vec iota() { return hn::Iota(Tag(), 0); }
@@ -83,7 +85,8 @@ inline constexpr bool is_vec<Vec<T>> = true;
 
 /// The Vec in which `A` and `B` meet. It exists only if one is a Vec and the other converts to it.
 template <class A, class B, class V = std::conditional_t<is_vec<A>, A, B>>
-using Common = std::enable_if_t<is_vec<V> && std::is_convertible_v<A, V> && std::is_convertible_v<B, V>, V>;
+using Common =
+    std::enable_if_t<is_vec<V> && std::is_convertible_v<A, V> && std::is_convertible_v<B, V>, V>;
 
 template <class A, class B>
 using CommonMask = Mask<typename Common<A, B>::Lane>;
@@ -127,7 +130,8 @@ HWY_INLINE CommonMask<A, B> operator>=(A a, B b) {
 
 /// `yes` where `mask` holds, else `no`. What the other side holds, NaN included, has no effect.
 template <class T>
-HWY_INLINE Vec<T> where(Mask<T> mask, std::type_identity_t<Vec<T>> yes, std::type_identity_t<Vec<T>> no) {
+HWY_INLINE Vec<T> where(Mask<T> mask, std::type_identity_t<Vec<T>> yes,
+                        std::type_identity_t<Vec<T>> no) {
   return hn::IfThenElse(mask.raw, yes.raw, no.raw);
 }
 
@@ -174,7 +178,8 @@ HWY_INLINE Vec<T> at_most(Vec<T> x, std::type_identity_t<Vec<T>> high) {
 
 /// `x` held between two bounds that are not NaN. A NaN in `x` stays.
 template <class T>
-HWY_INLINE Vec<T> clamp(Vec<T> x, std::type_identity_t<Vec<T>> low, std::type_identity_t<Vec<T>> high) {
+HWY_INLINE Vec<T> clamp(Vec<T> x, std::type_identity_t<Vec<T>> low,
+                        std::type_identity_t<Vec<T>> high) {
   return at_most(at_least(x, low), high);
 }
 

@@ -13,7 +13,8 @@ namespace nd {
 /// An array of ones.
 [[nodiscard]] ND_API NDArray ones(const Shape& shape, DType dtype = f32, Order order = Order::c);
 /// An array of `value`. Throws ValueError if an integer dtype cannot hold it.
-[[nodiscard]] ND_API NDArray full(const Shape& shape, Scalar value, DType dtype = f32, Order order = Order::c);
+[[nodiscard]] ND_API NDArray full(const Shape& shape, Scalar value, DType dtype = f32,
+                                  Order order = Order::c);
 
 /// As `empty`, with the shape, dtype and axis order of `like`.
 [[nodiscard]] ND_API NDArray empty_like(const NDArray& like);
