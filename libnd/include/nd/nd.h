@@ -9,6 +9,7 @@
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
 #include <nd/ops/math.h>
+#include <nd/parameters.h>
 #include <nd/runtime/memory.h>
 #include <nd/runtime/simd.h>
 #include <nd/runtime/threads.h>
