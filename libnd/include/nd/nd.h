@@ -5,6 +5,7 @@
 #include <nd/core/array_map.h>
 #include <nd/core/ndarray.h>
 #include <nd/core/settings.h>
+#include <nd/io.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
