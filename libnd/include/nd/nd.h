@@ -9,7 +9,13 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
+#include <nd/ops/distance.h>
+#include <nd/ops/limits.h>
 #include <nd/ops/math.h>
+#include <nd/ops/reduce.h>
+#include <nd/ops/scan.h>
+#include <nd/ops/sort.h>
+#include <nd/ops/statistics.h>
 #include <nd/parameters.h>
 #include <nd/runtime/memory.h>
 #include <nd/runtime/simd.h>
