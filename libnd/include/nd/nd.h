@@ -2,16 +2,19 @@
 
 // All of libnd. Each header also stands alone.
 
+#include <nd/blas.h>
 #include <nd/core/array_map.h>
 #include <nd/core/ndarray.h>
 #include <nd/core/settings.h>
 #include <nd/io.h>
+#include <nd/linalg.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
 #include <nd/ops/distance.h>
 #include <nd/ops/limits.h>
 #include <nd/ops/math.h>
+#include <nd/ops/products.h>
 #include <nd/ops/reduce.h>
 #include <nd/ops/scan.h>
 #include <nd/ops/sort.h>
