@@ -1,0 +1,7 @@
+#pragma once
+
+// All of libnn. Each header also stands alone.
+
+#include <nd/nn/activations.h>
+#include <nd/nn/init.h>
+#include <nd/nn/losses.h>
