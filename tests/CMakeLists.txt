@@ -25,3 +25,7 @@ endfunction()
 nd_add_tests(libnd nd::nd)
 nd_add_tests(libnn nd::nn)
 nd_add_tests(libupdaters nd::updaters)
+nd_add_tests(validation nd_validation)
+
+add_test(NAME validation COMMAND nd-validate)
+set_tests_properties(validation PROPERTIES TIMEOUT 1800)

@@ -1,0 +1,80 @@
+// NDArray's own copies and casts.
+
+#include "validation/table.h"
+
+namespace nd::validation {
+namespace {
+
+NDArray any_values(Trial& trial, const Shape& shape) {
+  return trial.input(shape, {.low = -300, .high = 300, .special = trial.wants_special()});
+}
+
+DType any_dtype(Trial& trial) {
+  const DType dtype = all_dtypes[trial.integer(0, all_dtypes.size() - 1)];
+  trial.note("to", dtype_name(dtype));
+  return dtype;
+}
+
+Tensor converted(const NDArray& x, DType to) {
+  const bool wraps = is_integer(x.dtype()) && is_integer(to);
+  return transform(read(x), [&](Real value) {
+    return wraps ? wrap_to(static_cast<Wide>(value), to) : round_to(value, to);
+  });
+}
+
+void check_dup(Trial& trial) {
+  const NDArray x = any_values(trial, trial.shape());
+  const Order order = trial.coin() ? Order::c : Order::f;
+  const NDArray copy = trial.call([&] { return x.dup(order); });
+  trial.require(copy.is_contiguous(order), "the copy is dense, in the order asked for");
+  for (const NDArray& got : {copy, x.dup(), x.contiguous(order)}) {
+    trial.expect_dtype(got, x.dtype());
+    trial.expect(got, read(x), {.signed_zeros = true});
+  }
+}
+
+void check_astype(Trial& trial) {
+  const NDArray x = any_values(trial, trial.shape());
+  const DType to = any_dtype(trial);
+  const NDArray got = trial.call([&] { return x.astype(to); });
+  trial.expect_dtype(got, to);
+  trial.expect(got, converted(x, to));
+}
+
+void check_assign(Trial& trial) {
+  const NDArray x = any_values(trial, trial.shape());
+  const DType to = trial.coin() ? x.dtype() : any_dtype(trial);
+  const Tensor wanted = converted(x, to);
+  NDArray out = trial.output_over(x, x.shape(), to);
+  trial.call([&] { out.assign(x); });
+  trial.expect(out, wanted);
+}
+
+void check_reshape(Trial& trial) {
+  const NDArray x = any_values(trial, trial.shape());
+  Tensor wanted = read(x);
+  wanted.shape = {};
+  for (const std::int64_t extent : x.shape()) {
+    if (!wanted.shape.empty() && trial.coin()) {
+      wanted.shape[wanted.rank() - 1] *= extent;
+    } else if (extent % 2 == 0) {
+      wanted.shape.push_back(2);
+      wanted.shape.push_back(extent / 2);
+    } else {
+      wanted.shape.push_back(extent);
+    }
+  }
+  trial.expect(trial.call([&] { return x.reshape(wanted.shape); }), wanted);
+  wanted.shape = {x.size()};
+  trial.expect(x.ravel(), wanted);
+}
+
+const Family family("copies", [](Table& table) {
+  table.add(Case{.name = "dup", .dtypes = every_dtype, .run = check_dup, .covers = "contiguous"});
+  table.add(Case{.name = "astype", .dtypes = every_dtype, .run = check_astype, .effort = 8});
+  table.add(Case{.name = "assign", .dtypes = every_dtype, .run = check_assign, .effort = 4});
+  table.add(Case{.name = "reshape", .dtypes = {u8, f32}, .run = check_reshape, .covers = "ravel"});
+});
+
+}  // namespace
+}  // namespace nd::validation
