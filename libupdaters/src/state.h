@@ -1,0 +1,54 @@
+#pragma once
+
+#include <nd/core/ndarray.h>
+
+#include <string_view>
+#include <vector>
+
+namespace nd::updaters {
+
+/// The dtype of the state and the arithmetic for parameters of `dtype`.
+constexpr DType compute_dtype(DType dtype) { return dtype == f64 ? f64 : f32; }
+
+/// True for the dtypes that get master weights.
+constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+
+/// What a state was made for. Arrays that differ in any of this must not be stepped with it.
+struct Layout {
+  std::int64_t count = 0;  ///< The elements in one block.
+  DType dtype = f32;       ///< The state's.
+  bool has_masters = false;
+  /// Two numbers for each array: its size, and 0 or a hash of its order if that is not row-major.
+  std::vector<std::int64_t> arrays;
+
+  [[nodiscard]] std::int64_t state_size(int blocks) const {
+    return count * (blocks + (has_masters ? 1 : 0));
+  }
+  bool operator==(const Layout&) const = default;
+};
+
+/// An updater's flat state array.
+struct State {
+  NDArray array;          ///< Of rank 1. Not defined until it is given or first needed.
+  bool is_given = false;  ///< The caller owns `array`, so it is never replaced.
+  bool is_bound = false;  ///< `layout` and `blocks` describe `array`.
+  Layout layout;
+  int blocks = 0;  ///< Without the master weights.
+
+  /// Throws if the state is bound to another layout than `wanted`.
+  void check_layout(std::string_view op, const Layout& wanted) const;
+
+  /// Makes the state ready for a step of `wanted`, or throws and changes nothing.
+  void fit(std::string_view op, const Layout& wanted, int wanted_blocks);
+
+  /// Takes the caller's `view` as the state, or throws and changes nothing.
+  void adopt(std::string_view op, const NDArray& view);
+
+  /// Where block `block` starts, in elements of `array`. The master weights are block `blocks`.
+  [[nodiscard]] std::int64_t start_of(int block) const { return block * layout.count; }
+};
+
+/// Throws unless `array` has this size and dtype.
+void check_state(std::string_view op, const NDArray& array, std::int64_t size, DType dtype);
+
+}  // namespace nd::updaters
