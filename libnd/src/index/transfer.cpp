@@ -1,0 +1,265 @@
+#include "index/transfer.h"
+
+#include <nd/kernel/arrays.h>
+#include <nd/kernel/loop.h>
+#include <nd/kernel/parallel.h>
+#include <nd/runtime/threads.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "index/kernels.h"
+
+namespace nd::detail {
+namespace {
+
+// The operands of the loop.
+enum : int { other_operand, table_operand, index_operand };
+
+/// Which threads' share of the table a call may write to: shares `first` to `last - 1` of `count`.
+struct Shares {
+  std::uint64_t first = 0;
+  std::uint64_t last = 1;
+  std::uint64_t count = 1;
+
+  [[nodiscard]] bool own(std::int64_t index) const {
+    // Hashing spreads indices that cluster, as the commonest words of a vocabulary do.
+    const std::uint64_t hash = static_cast<std::uint32_t>(index) * 0x9E3779B1U;
+    const std::uint64_t share = hash * count >> 32U;
+    return share >= first && share < last;
+  }
+};
+
+/// The two innermost axes of the loop, from a given start.
+struct Plane {
+  void* other;
+  void* table;
+  const std::int64_t* indices;
+  std::int64_t length;
+  std::int64_t rows;
+  std::int64_t along[3];    // Each operand's stride within a row.
+  std::int64_t between[3];  // And from row to row.
+  std::int64_t step;
+  Shares shares;
+};
+
+template <std::size_t bytes>
+void copy_ends(std::byte* to, const std::byte* from, std::size_t count) {
+  std::memcpy(to, from, bytes);
+  std::memcpy(to + count - bytes, from + count - bytes, bytes);
+}
+
+/// memcpy of at least two bytes. For short rows, the call would cost more than the copy.
+inline void copy_row(void* destination, const void* source, std::size_t count) {
+  auto* to = static_cast<std::byte*>(destination);
+  const auto* from = static_cast<const std::byte*>(source);
+  // clang-format off
+  if (count > 64) std::memcpy(to, from, count);
+  else if (count >= 32) copy_ends<32>(to, from, count);
+  else if (count >= 16) copy_ends<16>(to, from, count);
+  else if (count >= 8) copy_ends<8>(to, from, count);
+  else if (count >= 4) copy_ends<4>(to, from, count);
+  else copy_ends<2>(to, from, count);
+  // clang-format on
+}
+
+template <Transfer kind, class T>
+void transfer_one(T& cell, T& other) {
+  if constexpr (kind == Transfer::take) {
+    other = cell;
+  } else if constexpr (kind == Transfer::put) {
+    cell = other;
+  } else {
+    cell = static_cast<T>(cell + other);
+  }
+}
+
+template <Transfer kind, class T>
+void transfer_dense_row(T* cells, T* other, std::int64_t length) {
+  const std::size_t bytes = static_cast<std::size_t>(length) * sizeof(T);
+  if constexpr (kind == Transfer::take) {
+    copy_row(other, cells, bytes);
+  } else if constexpr (kind == Transfer::put) {
+    copy_row(cells, other, bytes);
+  } else if (std::is_floating_point_v<T> && length >= 16) {
+    void* const runs[] = {cells, other};
+    (sizeof(T) == 4 ? index_kernels().add_f32 : index_kernels().add_f64)(runs, length, nullptr);
+  } else {
+    for (std::int64_t i = 0; i < length; ++i) transfer_one<kind>(cells[i], other[i]);
+  }
+}
+
+/// A plane each of whose rows has one index.
+template <Transfer kind, class T>
+void transfer_rows(const Plane& given) {
+  const Plane plane = given;  // A copy cannot be aliased by the stores, so it stays in registers.
+  const auto index_of = [&](std::int64_t row) {
+    return plane.indices[row * plane.between[index_operand]];
+  };
+  const auto cells_of = [&](std::int64_t row) {
+    return static_cast<T*>(plane.table) + row * plane.between[table_operand] +
+           index_of(row) * plane.step;
+  };
+  const bool is_dense =
+      plane.along[other_operand] == 1 && plane.along[table_operand] == 1 && plane.length > 1;
+  // The hardware cannot guess the next row, and needs a few lines of it to pick up the rest.
+  const std::int64_t bytes = is_dense ? plane.length * std::int64_t{sizeof(T)} : 1;
+  const std::int64_t fetched = std::min<std::int64_t>(bytes, 512);
+  const std::int64_t ahead = bytes >= 512 ? 2 : 16;
+  for (std::int64_t row = 0; row < plane.rows; ++row) {
+    if (row + ahead < plane.rows && plane.shares.own(index_of(row + ahead))) {
+      const auto* next = reinterpret_cast<const char*>(cells_of(row + ahead));
+      for (std::int64_t at = 0; at < fetched; at += 64) __builtin_prefetch(next + at);
+    }
+    if (kind != Transfer::take && !plane.shares.own(index_of(row))) continue;
+    T* cells = cells_of(row);
+    T* other = static_cast<T*>(plane.other) + row * plane.between[other_operand];
+    if (is_dense) {
+      transfer_dense_row<kind>(cells, other, plane.length);
+      continue;
+    }
+    for (std::int64_t i = 0; i < plane.length; ++i) {
+      transfer_one<kind>(cells[i * plane.along[table_operand]],
+                         other[i * plane.along[other_operand]]);
+    }
+  }
+}
+
+/// A plane each of whose elements has its own index.
+template <Transfer kind, class T>
+void transfer_elements(const Plane& given) {
+  const Plane plane = given;
+  const auto [other_stride, table_stride, index_stride] = plane.along;
+  const bool is_dense =
+      other_stride == 1 && table_stride == 0 && index_stride == 1 && plane.step == 1;
+  for (std::int64_t row = 0; row < plane.rows; ++row) {
+    T* other = static_cast<T*>(plane.other) + row * plane.between[other_operand];
+    T* cells = static_cast<T*>(plane.table) + row * plane.between[table_operand];
+    const std::int64_t* indices = plane.indices + row * plane.between[index_operand];
+    if (is_dense) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < plane.length; ++i)
+        transfer_one<kind>(cells[indices[i]], other[i]);
+      continue;
+    }
+    for (std::int64_t i = 0; i < plane.length; ++i) {
+      transfer_one<kind>(cells[i * table_stride + indices[i * index_stride] * plane.step],
+                         other[i * other_stride]);
+    }
+  }
+}
+
+using PlaneKernel = void (*)(const Plane&);
+
+template <Transfer kind, class T>
+PlaneKernel kernel_of(bool by_rows) {
+  return by_rows ? transfer_rows<kind, T> : transfer_elements<kind, T>;
+}
+
+template <Transfer kind>
+PlaneKernel kernel_by_size(DType dtype, bool by_rows) {
+  const std::int64_t bytes = itemsize(dtype);
+  if (bytes == 1) return kernel_of<kind, std::uint8_t>(by_rows);
+  if (bytes == 2) return kernel_of<kind, std::uint16_t>(by_rows);
+  return bytes == 4 ? kernel_of<kind, std::uint32_t>(by_rows)
+                    : kernel_of<kind, std::uint64_t>(by_rows);
+}
+
+PlaneKernel kernel_for(Transfer kind, DType dtype, bool by_rows) {
+  if (kind == Transfer::take) return kernel_by_size<Transfer::take>(dtype, by_rows);
+  if (kind == Transfer::put) return kernel_by_size<Transfer::put>(dtype, by_rows);
+  // clang-format off
+  switch (dtype) {
+    case boolean: return kernel_of<Transfer::add, bool>(by_rows);
+    case f16:     return kernel_of<Transfer::add, Float16>(by_rows);
+    case bf16:    return kernel_of<Transfer::add, BFloat16>(by_rows);
+    case f32:     return kernel_of<Transfer::add, float>(by_rows);
+    case f64:     return kernel_of<Transfer::add, double>(by_rows);
+    default:      return kernel_by_size<Transfer::add>(dtype, by_rows);
+  }
+  // clang-format on
+}
+
+/// A planned transfer, of which a thread runs a part.
+struct Job {
+  const kernel::Loop& loop;
+  const Cells& cells;
+  const NDArray& other;
+  PlaneKernel run_plane;
+
+  /// Runs the positions whose index along `axis` of the loop lies in [begin, end).
+  void run(int axis, std::int64_t begin, std::int64_t end, Shares shares) const {
+    std::int64_t extents[max_rank + 1];
+    extents[1] = 1;
+    std::copy_n(loop.extents, loop.rank, extents);
+    extents[axis] = end - begin;
+    Plane plane{.length = extents[0], .rows = extents[1], .step = cells.step, .shares = shares};
+    for (int k = 0; k < 3; ++k) {
+      plane.along[k] = loop.strides[k][0];
+      plane.between[k] = loop.rank > 1 ? loop.strides[k][1] : 0;
+    }
+    const auto run_at = [&](const auto& offset_of) {
+      const auto start = [&](int k) { return offset_of(k) + begin * loop.strides[k][axis]; };
+      plane.other = kernel::advance(other.raw_data(), other.dtype(), start(other_operand));
+      plane.table = kernel::advance(cells.table, other.dtype(), start(table_operand));
+      plane.indices = cells.indices + start(index_operand);
+      run_plane(plane);
+    };
+    if (loop.rank <= 2) return run_at([](int /*operand*/) { return 0; });
+
+    kernel::Loop planes = loop;
+    std::copy_n(extents, loop.rank, planes.extents);
+    planes.extents[0] = planes.extents[1] = 1;
+    kernel::Cursor cursor(planes, 0);
+    for (std::int64_t left = planes.size(); left > 0; --left, cursor.next()) {
+      run_at([&](int operand) { return cursor.offset(operand); });
+    }
+  }
+};
+
+}  // namespace
+
+void transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis) {
+  if (other.size() == 0) return;
+  const bool reads = kind == Transfer::take;
+  kernel::Loop loop(other.shape());
+  loop.add(other.strides());
+  loop.add(cells.table_strides);
+  loop.add(cells.index_strides);
+  // Broadcast values say nothing about a good order, so the table's layout decides in their place.
+  Strides reach = cells.table_strides;
+  if (!reads) reach[axis] = cells.step;
+  loop.add(reads ? other.strides() : reach);
+  loop.sort_axes();
+  loop.operands = 3;
+  loop.merge_axes();
+
+  const bool by_rows = loop.strides[index_operand][0] == 0;
+  const Job job{loop, cells, other, kernel_for(kind, other.dtype(), by_rows)};
+  const std::int64_t row_bytes = by_rows ? loop.extents[0] * itemsize(other.dtype()) : 0;
+  const std::int64_t work = other.size() * (row_bytes >= 64 ? 1 : 4);
+
+  // Threads divide the outermost axis that is long enough, unless cells repeat along it.
+  int divided = loop.rank - 1;
+  while (divided > 0 && loop.extents[divided] <
+                            std::min<std::int64_t>(4 * num_threads(), loop.extents[divided - 1]))
+    --divided;
+  const std::int64_t extent = loop.extents[divided];
+  if (reads || loop.strides[table_operand][divided] != 0) {
+    kernel::parallel_for(extent, work / extent, [&](std::int64_t begin, std::int64_t end) {
+      job.run(divided, begin, end, {});
+    });
+  } else if (row_bytes >= 128) {
+    // Each thread then reads every index, and writes only the rows of its own share.
+    const auto count = static_cast<std::uint64_t>(num_threads());
+    kernel::parallel_for(
+        num_threads(), work / num_threads(), [&](std::int64_t first, std::int64_t last) {
+          job.run(divided, 0, extent,
+                  {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(last), count});
+        });
+  } else {
+    job.run(divided, 0, extent, {});
+  }
+}
+
+}  // namespace nd::detail
