@@ -116,10 +116,31 @@ using Lane = std::span<const Real>;
 /// The mean of the magnitudes.
 [[nodiscard]] Real mean_of_magnitudes(Lane lane);
 
+/// A reduction: a function such as `nd::sum`, or a lambda of the same arguments, `Out` optional.
+struct ReductionOp {
+  using Signature = NDArray(const NDArray&, const Axes&, ReduceOptions, Out);
+
+  std::function<Signature> call;
+  bool takes_out = true;
+
+  ReductionOp(Signature* op) : call(op) {}
+
+  template <class Op>
+    requires std::is_class_v<Op> && std::is_constructible_v<std::function<Signature>, Op>
+  ReductionOp(Op op) : call(op) {}
+
+  template <std::invocable<const NDArray&, const Axes&, ReduceOptions> Op>
+  ReductionOp(Op op)
+      : call([op](const NDArray& x, const Axes& axes, ReduceOptions options, Out /*out*/) {
+          return op(x, axes, options);
+        }),
+        takes_out(false) {}
+};
+
 /// The row of a reduction. It is run over any set of axes, with and without `keepdims`.
 struct ReductionCase {
   std::string name;
-  NDArray (*op)(const NDArray&, const Axes&, ReduceOptions) = nullptr;
+  ReductionOp op;
   Real (*reference)(Lane) = nullptr;
   /// Used instead for integer and bool results of such inputs. Its result is wrapped.
   Wide (*integer_reference)(Lane) = nullptr;

@@ -74,9 +74,14 @@ void check(const ReductionCase& row, Trial& trial) {
     const Real scale = row.scale != nullptr ? row.scale(lanes[i]) : 0;
     scales[i] = std::isfinite(scale) ? scale : 0;
   }
-  const NDArray got = trial.call([&] { return row.op(x, selection.axes, {.keepdims = keepdims}); });
+  const bool uses_out =
+      row.op.takes_out && !trial.is_large() && (trial.layout() == Layout::overlap || trial.coin());
+  const NDArray out = uses_out ? trial.output_over(x, wanted.shape, result) : NDArray();
+  const NDArray got = trial.call([&] {
+    return row.op.call(x, selection.axes, {.keepdims = keepdims}, uses_out ? Out(out) : Out());
+  });
   trial.expect_dtype(got, result);
-  trial.expect(got, wanted, {.ulp = row.max_ulp, .scales = &scales});
+  trial.expect(uses_out ? out : got, wanted, {.ulp = row.max_ulp, .scales = &scales});
 }
 
 }  // namespace
@@ -90,8 +95,8 @@ Real sum_of_magnitudes(Lane lane) {
 Real mean_of_magnitudes(Lane lane) { return sum_of_magnitudes(lane) / lane.size(); }
 
 void Table::add(const ReductionCase& row) {
-  if (row.op == nullptr || row.reference == nullptr) {
-    throw std::invalid_argument("row " + row.name + " has no op or no reference");
+  if (row.reference == nullptr) {
+    throw std::invalid_argument("row " + row.name + " has no reference");
   }
   add(Case{.name = row.name,
            .dtypes = row.dtypes,
