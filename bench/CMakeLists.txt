@@ -1,0 +1,22 @@
+find_package(benchmark REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Nothing refers to a family by name, so a linker would leave it behind in a static library.
+file(GLOB sources CONFIGURE_DEPENDS libnd/*.cpp libnn/*.cpp libupdaters/*.cpp)
+add_library(nd_workloads OBJECT harness/workload.cpp ${sources})
+target_include_directories(nd_workloads PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(nd_workloads PUBLIC nd::nd fmt::fmt
+                      $<TARGET_NAME_IF_EXISTS:nd::nn> $<TARGET_NAME_IF_EXISTS:nd::updaters>)
+target_compile_options(nd_workloads PRIVATE -O2)
+
+add_executable(nd-bench harness/bench_main.cpp)
+target_link_libraries(nd-bench PRIVATE nd_workloads nd_validation_cases benchmark::benchmark)
+
+add_executable(nd-bench-worker harness/worker_main.cpp harness/protocol.cpp)
+target_link_libraries(nd-bench-worker PRIVATE nd_workloads nlohmann_json::nlohmann_json)
+target_compile_definitions(nd-bench-worker PRIVATE ND_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(harness/protocol.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+foreach(target nd_workloads nd-bench nd-bench-worker)
+  nd_configure(${target})
+endforeach()
