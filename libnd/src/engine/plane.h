@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace nd::kernel {
+
+/// One axis of a copy: its extent, and the stride of each side in elements.
+struct CopyAxis {
+  std::int64_t extent;
+  std::int64_t to;
+  std::int64_t from;
+};
+
+/// Copies a plane. `inner` is the axis with the destination's smallest stride.
+using PlaneCopier = void (*)(void* destination, const void* source, CopyAxis inner, CopyAxis outer);
+
+/// The active target's copier for elements of `itemsize` bytes.
+[[nodiscard]] PlaneCopier plane_copier(std::int64_t itemsize);
+
+}  // namespace nd::kernel
