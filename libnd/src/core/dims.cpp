@@ -11,9 +11,13 @@ namespace nd {
 
 void detail::fail_rank_limit() { fail<ShapeError>("an array can have at most {} axes", max_rank); }
 
-std::string detail::format_dims(std::span<const std::int64_t> values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
+std::string detail::format_dims(std::span<const std::int64_t> values) {
+  return fmt::format("[{}]", fmt::join(values, ", "));
+}
 
-std::ostream& detail::print_dims(std::ostream& stream, std::span<const std::int64_t> values) { return stream << format_dims(values); }
+std::ostream& detail::print_dims(std::ostream& stream, std::span<const std::int64_t> values) {
+  return stream << format_dims(values);
+}
 
 std::int64_t element_count(const Shape& shape) {
   // Low enough that strides and sizes in bytes cannot overflow either.
@@ -48,7 +52,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b, std::string_view op) {
     std::int64_t& extent = result[result.rank() - shorter.rank() + axis];
     if (extent == 1) extent = shorter[axis];
     if (shorter[axis] != extent && shorter[axis] != 1) {
-      fail<ShapeError>("{}: cannot broadcast {} with {}: counted from the last axis, extents must match or be 1", op, a, b);
+      fail<ShapeError>(
+          "{}: cannot broadcast {} with {}: counted from the last axis, extents must match or be 1",
+          op, a, b);
     }
   }
   return result;
@@ -66,7 +72,8 @@ std::uint32_t Axes::mask(std::string_view op, const Shape& shape) const {
   std::uint32_t bits = 0;
   for (const std::int64_t axis : list_) {
     const std::uint32_t bit = 1U << normalize_axis(op, axis, shape);
-    if ((bits & bit) != 0) fail<ShapeError>("{}: axes {} name an axis of {} twice", op, list_, shape);
+    if ((bits & bit) != 0)
+      fail<ShapeError>("{}: axes {} name an axis of {} twice", op, list_, shape);
     bits |= bit;
   }
   return bits;

@@ -8,8 +8,11 @@ namespace nd {
 namespace {
 
 using Names = std::array<std::string_view, all_dtypes.size()>;
-constexpr Names names{"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"};
-constexpr Names numpy_names{"boolean", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+constexpr Names names{"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
+                      "u32",  "u64", "f16", "bf16", "f32", "f64"};
+constexpr Names numpy_names{"boolean",  "int8",    "int16",  "int32",  "int64",
+                            "uint8",    "uint16",  "uint32", "uint64", "float16",
+                            "bfloat16", "float32", "float64"};
 
 }  // namespace
 

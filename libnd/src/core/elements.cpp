@@ -18,7 +18,8 @@ Scalar load_scalar(const void* address, DType dtype) {
 
 void check_fits(std::string_view op, Scalar value, DType dtype) {
   if (!is_integer(dtype) || value.fits(dtype)) return;
-  if (value.dtype() == i64) fail("{}: {} is out of range for {}", op, value.as<std::int64_t>(), dtype);
+  if (value.dtype() == i64)
+    fail("{}: {} is out of range for {}", op, value.as<std::int64_t>(), dtype);
   fail("{}: {} is out of range for {}", op, value.as<double>(), dtype);
 }
 
@@ -37,7 +38,9 @@ void* NDArray::address_of(std::string_view op, const Position& position) const {
   return kernel::advance(data_, dtype_, offset);
 }
 
-Scalar NDArray::element(const Position& position) const { return load_scalar(address_of("at", position), dtype_); }
+Scalar NDArray::element(const Position& position) const {
+  return load_scalar(address_of("at", position), dtype_);
+}
 
 Scalar NDArray::only_element() const {
   if (size_ != 1) fail<ShapeError>("item: shape {} must have exactly one element", shape_);

@@ -19,11 +19,15 @@ static_assert(sizeof(detail::Storage) <= pool::alignment);
 detail::StorageRef pooled_storage(std::int64_t bytes) {
   auto* storage = new (pool::allocate(pool::alignment + bytes)) detail::Storage;
   storage->pooled_bytes = bytes;
-  storage->destroy = [](detail::Storage* self) noexcept { pool::deallocate(self, pool::alignment + self->pooled_bytes); };
+  storage->destroy = [](detail::Storage* self) noexcept {
+    pool::deallocate(self, pool::alignment + self->pooled_bytes);
+  };
   return detail::StorageRef(storage);
 }
 
-void* elements_of(const detail::StorageRef& pooled) { return reinterpret_cast<std::byte*>(pooled.get()) + pool::alignment; }
+void* elements_of(const detail::StorageRef& pooled) {
+  return reinterpret_cast<std::byte*>(pooled.get()) + pool::alignment;
+}
 
 NDArray filled_from(NDArray destination, const NDArray& source) {
   kernel::assign("copy", destination, source);
@@ -33,14 +37,24 @@ NDArray filled_from(NDArray destination, const NDArray& source) {
 }  // namespace
 
 NDArray::NDArray(const Shape& shape, DType dtype, Order order)
-    : size_(element_count(shape)), dtype_(dtype), shape_(shape), strides_(dense_strides(shape, order)) {
+    : size_(element_count(shape)),
+      dtype_(dtype),
+      shape_(shape),
+      strides_(dense_strides(shape, order)) {
   storage_ = pooled_storage(size_ * itemsize(dtype));
   data_ = elements_of(storage_);
   is_c_contiguous_ = order == Order::c || has_dense_strides(Order::c);
 }
 
-NDArray::NDArray(detail::StorageRef storage, void* data, DType dtype, const Shape& shape, const Strides& strides, bool is_read_only)
-    : storage_(std::move(storage)), data_(data), size_(1), dtype_(dtype), is_read_only_(is_read_only), shape_(shape), strides_(strides) {
+NDArray::NDArray(detail::StorageRef storage, void* data, DType dtype, const Shape& shape,
+                 const Strides& strides, bool is_read_only)
+    : storage_(std::move(storage)),
+      data_(data),
+      size_(1),
+      dtype_(dtype),
+      is_read_only_(is_read_only),
+      shape_(shape),
+      strides_(strides) {
   for (const std::int64_t extent : shape) size_ *= extent;
   is_c_contiguous_ = has_dense_strides(Order::c);
 }
@@ -59,11 +73,17 @@ NDArray kernel::allocate_like(const NDArray& like, const Shape& shape, DType dty
   if (like.is_contiguous()) return NDArray(shape, dtype);
   // Unit and broadcast axes say nothing about order, so they keep their places.
   AxisList ordered;
-  const auto has_order = [&](int axis) { return like.shape()[axis] > 1 && like.strides()[axis] != 0; };
+  const auto has_order = [&](int axis) {
+    return like.shape()[axis] > 1 && like.strides()[axis] != 0;
+  };
   for (int axis = 0; axis < like.rank(); ++axis) {
     if (!has_order(axis)) continue;
-    const auto is_faster = [&](std::int64_t other) { return std::abs(like.strides()[other]) < std::abs(like.strides()[axis]); };
-    ordered.insert(static_cast<int>(std::find_if(ordered.begin(), ordered.end(), is_faster) - ordered.begin()), axis);
+    const auto is_faster = [&](std::int64_t other) {
+      return std::abs(like.strides()[other]) < std::abs(like.strides()[axis]);
+    };
+    ordered.insert(
+        static_cast<int>(std::find_if(ordered.begin(), ordered.end(), is_faster) - ordered.begin()),
+        axis);
   }
   detail::StorageRef storage = pooled_storage(element_count(shape) * itemsize(dtype));
   Strides strides(shape);
@@ -79,11 +99,15 @@ NDArray kernel::allocate_like(const NDArray& like, const Shape& shape, DType dty
 
 NDArray NDArray::dup() const { return astype(dtype_); }
 
-NDArray NDArray::dup(Order order) const { return filled_from(NDArray(shape_, dtype_, order), *this); }
+NDArray NDArray::dup(Order order) const {
+  return filled_from(NDArray(shape_, dtype_, order), *this);
+}
 
 NDArray NDArray::contiguous(Order order) const { return is_contiguous(order) ? *this : dup(order); }
 
-NDArray NDArray::astype(DType dtype) const { return filled_from(kernel::allocate_like(*this, shape_, dtype), *this); }
+NDArray NDArray::astype(DType dtype) const {
+  return filled_from(kernel::allocate_like(*this, shape_, dtype), *this);
+}
 
 NDArray NDArray::as(DType dtype) const { return dtype == dtype_ ? *this : astype(dtype); }
 
@@ -94,7 +118,8 @@ NDArray& NDArray::assign(Operand b) & {
 }
 
 void NDArray::copy_to(void* destination, DType dtype) const {
-  kernel::assign("to_vector", kernel::borrow(destination, dtype, shape_, dense_strides(shape_)), *this);
+  kernel::assign("to_vector", kernel::borrow(destination, dtype, shape_, dense_strides(shape_)),
+                 *this);
 }
 
 }  // namespace nd

@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace nd {
 namespace {
 
 // Not std::tolower, whose answer depends on the locale.
-char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
+char lower(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -26,7 +29,9 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::string suggestion(std::string_view name, std::span<const std::string> known) {
-  const auto nearer = [&](const std::string& a, const std::string& b) { return edit_distance(name, a) < edit_distance(name, b); };
+  const auto nearer = [&](const std::string& a, const std::string& b) {
+    return edit_distance(name, a) < edit_distance(name, b);
+  };
   const auto nearest = std::min_element(known.begin(), known.end(), nearer);
   if (nearest == known.end() || 2 * edit_distance(name, *nearest) > nearest->size()) return ".";
   return fmt::format("; did you mean '{}'?", *nearest);
@@ -41,10 +46,12 @@ std::vector<std::string> names_of(const Settings& settings) {
 }  // namespace
 
 bool same_name(std::string_view a, std::string_view b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](char x, char y) { return lower(x) == lower(y); });
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return lower(x) == lower(y); });
 }
 
-std::size_t find_name(std::string_view op, std::string_view kind, std::string_view name, std::span<const std::string> known) {
+std::size_t find_name(std::string_view op, std::string_view kind, std::string_view name,
+                      std::span<const std::string> known) {
   for (std::size_t i = 0; i < known.size(); ++i) {
     if (same_name(name, known[i])) return i;
   }

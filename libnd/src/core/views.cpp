@@ -20,10 +20,14 @@ class Slicer {
 
   void apply(const Index& index) {
     switch (index.kind) {
-      case Index::Kind::point: return take_point(index.range.start.value);
-      case Index::Kind::range: return take_range(index.range);
-      case Index::Kind::new_axis: return add_axis(1, 1);
-      case Index::Kind::ellipsis: return;
+      case Index::Kind::point:
+        return take_point(index.range.start.value);
+      case Index::Kind::range:
+        return take_range(index.range);
+      case Index::Kind::new_axis:
+        return add_axis(1, 1);
+      case Index::Kind::ellipsis:
+        return;
     }
   }
 
@@ -41,7 +45,8 @@ class Slicer {
   void take_point(std::int64_t index) {
     const std::int64_t extent = source_.shape()[axis_];
     if (index < -extent || index >= extent) {
-      fail<IndexError>("slice: index {} is out of range for axis {} of shape {}", index, axis_, source_.shape());
+      fail<IndexError>("slice: index {} is out of range for axis {} of shape {}", index, axis_,
+                       source_.shape());
     }
     offset_ += (index < 0 ? index + extent : index) * source_.strides()[axis_++];
   }
@@ -54,7 +59,9 @@ class Slicer {
     const std::int64_t low = forward ? 0 : -1;
     const std::int64_t high = forward ? extent : extent - 1;
     const auto place = [&](Bound bound, std::int64_t open) {
-      return bound.is_open ? open : std::clamp(bound.value < 0 ? bound.value + extent : bound.value, low, high);
+      return bound.is_open
+                 ? open
+                 : std::clamp(bound.value < 0 ? bound.value + extent : bound.value, low, high);
     };
     const std::int64_t start = place(range.start, forward ? low : high);
     const std::int64_t span = place(range.stop, forward ? high : low) - start;
@@ -76,11 +83,13 @@ Shape with_inferred_extent(const NDArray& a, const Shape& wanted) {
   std::int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
   if (unknown != shape.end()) *unknown = 1;
   if (std::any_of(shape.begin(), shape.end(), [](std::int64_t extent) { return extent < 0; })) {
-    fail<ShapeError>("reshape: cannot make {} into {}: only one extent may be -1, and none less", a.shape(), wanted);
+    fail<ShapeError>("reshape: cannot make {} into {}: only one extent may be -1, and none less",
+                     a.shape(), wanted);
   }
   const std::int64_t known = element_count(shape);
   if (unknown == shape.end() ? known != a.size() : known == 0 || a.size() % known != 0) {
-    fail<ShapeError>("reshape: cannot make {} into {}: the new shape must hold exactly {} elements", a.shape(), wanted, a.size());
+    fail<ShapeError>("reshape: cannot make {} into {}: the new shape must hold exactly {} elements",
+                     a.shape(), wanted, a.size());
   }
   if (unknown != shape.end()) *unknown = a.size() / known;
   return shape;
@@ -109,8 +118,10 @@ std::optional<Strides> strides_for_reshape(const NDArray& a, const Shape& shape)
 
 }  // namespace
 
-NDArray kernel::view(const NDArray& a, const Shape& shape, const Strides& strides, std::int64_t offset) {
-  return Internals::make(Internals::storage(a), advance(a.raw_data(), a.dtype(), offset), a.dtype(), shape, strides, a.is_read_only());
+NDArray kernel::view(const NDArray& a, const Shape& shape, const Strides& strides,
+                     std::int64_t offset) {
+  return Internals::make(Internals::storage(a), advance(a.raw_data(), a.dtype(), offset), a.dtype(),
+                         shape, strides, a.is_read_only());
 }
 
 NDArray kernel::borrow(void* data, DType dtype, const Shape& shape, const Strides& strides) {
@@ -127,7 +138,9 @@ Strides kernel::broadcast_strides(std::string_view op, const NDArray& a, const S
     fits = is_same || a.shape()[axis] == 1;
   }
   if (!fits) {
-    fail<ShapeError>("{}: cannot broadcast {} to {}: counted from the last axis, extents must match or be 1", op, a.shape(), shape);
+    fail<ShapeError>(
+        "{}: cannot broadcast {} to {}: counted from the last axis, extents must match or be 1", op,
+        a.shape(), shape);
   }
   return strides;
 }
@@ -139,7 +152,8 @@ NDArray NDArray::slice(std::span<const Index> indices) const {
     consumed += index.kind == Index::Kind::point || index.kind == Index::Kind::range ? 1 : 0;
     ellipses += index.kind == Index::Kind::ellipsis ? 1 : 0;
   }
-  if (consumed > rank()) fail<IndexError>("slice: {} indices are too many for shape {}", consumed, shape_);
+  if (consumed > rank())
+    fail<IndexError>("slice: {} indices are too many for shape {}", consumed, shape_);
   if (ellipses > 1) fail<IndexError>("slice: there may be only one ellipsis");
   Slicer slicer(*this);
   for (const Index& index : indices) {
@@ -202,7 +216,8 @@ NDArray NDArray::squeeze(const Axes& axes) const {
 
 NDArray NDArray::expand_dims(Int axis) const {
   if (axis < -rank() - 1 || axis > rank()) {
-    fail<ShapeError>("expand_dims: axis {} is out of range for a new axis of shape {}", axis.value, shape_);
+    fail<ShapeError>("expand_dims: axis {} is out of range for a new axis of shape {}", axis.value,
+                     shape_);
   }
   Slicer slicer(*this);
   slicer.keep(static_cast<int>(axis < 0 ? axis + rank() + 1 : axis.value));
@@ -220,7 +235,8 @@ NDArray NDArray::read_only() const { return {storage_, data_, dtype_, shape_, st
 NDArray NDArray::reshape(const Shape& shape) const {
   const Shape full = with_inferred_extent(*this, shape);
   if (!is_c_contiguous_) {
-    if (const auto strides = strides_for_reshape(*this, full)) return kernel::view(*this, full, *strides);
+    if (const auto strides = strides_for_reshape(*this, full))
+      return kernel::view(*this, full, *strides);
     return kernel::view(dup(Order::c), full, dense_strides(full));
   }
   return kernel::view(*this, full, dense_strides(full));

@@ -19,7 +19,9 @@ NDArray full(const Shape& shape, Scalar value, DType dtype, Order order) {
   return empty(shape, dtype, order).assign(value);
 }
 
-NDArray empty_like(const NDArray& like) { return kernel::allocate_like(like, like.shape(), like.dtype()); }
+NDArray empty_like(const NDArray& like) {
+  return kernel::allocate_like(like, like.shape(), like.dtype());
+}
 
 NDArray zeros_like(const NDArray& like) { return full_like(like, 0); }
 
@@ -40,7 +42,8 @@ NDArray detail::stack_literal(std::span<const NDArray> rows, DType dtype) {
   NDArray result(shape, dtype);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (rows[i].shape() != rows.front().shape()) {
-      fail<ShapeError>("array: row {} has shape {}, but row 0 has {}", i, rows[i].shape(), rows.front().shape());
+      fail<ShapeError>("array: row {} has shape {}, but row 0 has {}", i, rows[i].shape(),
+                       rows.front().shape());
     }
     result(i).assign(rows[i]);
   }

@@ -36,7 +36,9 @@ HWY_INLINE Bits<To> cast_bits(Bits<From> x) {
 
 // Returns how many elements the CPU's own f16 instructions converted.
 template <class To, class From>
-HWY_INLINE std::int64_t convert_natively([[maybe_unused]] void* to, [[maybe_unused]] const void* from, [[maybe_unused]] std::int64_t count) {
+HWY_INLINE std::int64_t convert_natively([[maybe_unused]] void* to,
+                                         [[maybe_unused]] const void* from,
+                                         [[maybe_unused]] std::int64_t count) {
   std::int64_t i = 0;
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   using V = Vec<float>;
@@ -70,7 +72,8 @@ using Converter = void (*)(void*, const void*, std::int64_t);
 // Pairs that differ only in name share a loop. Null means two steps, through f32 or f64.
 template <class To, class From>
 constexpr Converter converter() {
-  if constexpr (std::is_same_v<To, From> || (is_half<From> && !std::is_same_v<To, float>) || (is_half<To> && !std::is_floating_point_v<From>)) {
+  if constexpr (std::is_same_v<To, From> || (is_half<From> && !std::is_same_v<To, float>) ||
+                (is_half<To> && !std::is_floating_point_v<From>)) {
     return nullptr;
   } else if constexpr (std::is_same_v<From, bool>) {
     return converter<std::conditional_t<sizeof(To) == 1, std::int8_t, To>, std::uint8_t>();
@@ -89,14 +92,17 @@ struct ConverterTable {
   static constexpr std::array table{to<Types>...};
 };
 
-constexpr auto converters = ConverterTable<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, Float16, BFloat16, float, double>::table;
+constexpr auto converters = ConverterTable<bool, std::int8_t, std::int16_t, std::int32_t,
+                                           std::int64_t, std::uint8_t, std::uint16_t, std::uint32_t,
+                                           std::uint64_t, Float16, BFloat16, float, double>::table;
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void nd::kernel::convert(void* destination, DType to, const void* source, DType from, std::int64_t count) {
+void nd::kernel::convert(void* destination, DType to, const void* source, DType from,
+                         std::int64_t count) {
   if (count == 0) return;
   if (to == from) {
     std::memmove(destination, source, static_cast<std::size_t>(count * itemsize(to)));

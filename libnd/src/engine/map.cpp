@@ -21,9 +21,12 @@ bool is_written(const MapOperand& operand) { return operand.access != Access::re
 // One call of `map`, from its checks to its last tile.
 class MapCall {
  public:
-  MapCall(std::string_view op, std::span<const MapOperand> operands) : op_(op), operands_(operands), count_(static_cast<int>(operands.size())) {
-    if (count_ > max_operands) fail("{}: {} operands are more than the limit of {}", op, count_, max_operands);
-    lead_ = static_cast<int>(std::find_if(operands.begin(), operands.end(), is_written) - operands.begin());
+  MapCall(std::string_view op, std::span<const MapOperand> operands)
+      : op_(op), operands_(operands), count_(static_cast<int>(operands.size())) {
+    if (count_ > max_operands)
+      fail("{}: {} operands are more than the limit of {}", op, count_, max_operands);
+    lead_ = static_cast<int>(std::find_if(operands.begin(), operands.end(), is_written) -
+                             operands.begin());
     if (lead_ == count_) fail("{}: no operand is written", op);
     for (int k = 0; k < count_; ++k) arrays_[k] = operands[k].value.array();
     for (int k = lead_; k < count_; ++k) {
@@ -43,16 +46,19 @@ class MapCall {
   [[nodiscard]] const NDArray& lead() const { return *arrays_[lead_]; }
 
   void prepare_output(int index) {
-    if (arrays_[index] == nullptr) fail("{}: operand {} is written, so it must be an array", op_, index);
+    if (arrays_[index] == nullptr)
+      fail("{}: operand {} is written, so it must be an array", op_, index);
     const NDArray& output = *arrays_[index];
     if (index != lead_ && output.shape() != lead().shape()) {
-      fail<ShapeError>("{}: outputs of shapes {} and {} must have one shape", op_, lead().shape(), output.shape());
+      fail<ShapeError>("{}: outputs of shapes {} and {} must have one shape", op_, lead().shape(),
+                       output.shape());
     }
     check_writable(op_, output);
     for (int k = 0; k < count_; ++k) {
       if (arrays_[k] == nullptr) continue;
       if (is_written(operands_[k])) {
-        if (k < index && may_overlap(output, *arrays_[k])) fail("{}: outputs {} and {} overlap", op_, k, index);
+        if (k < index && may_overlap(output, *arrays_[k]))
+          fail("{}: outputs {} and {} overlap", op_, k, index);
       } else if (!same_elements(output, *arrays_[k]) && may_overlap(output, *arrays_[k])) {
         arrays_[k] = &copies_.emplace_front(arrays_[k]->dup());
       }
@@ -68,7 +74,8 @@ class MapCall {
     for (int k = 0; k < count_; ++k) {
       const DType dtype = operands_[k].dtype;
       if (const NDArray* array = arrays_[k]) {
-        if (array->dtype() != dtype || !array->is_contiguous() || array->shape() != lead().shape()) return false;
+        if (array->dtype() != dtype || !array->is_contiguous() || array->shape() != lead().shape())
+          return false;
         starts[k] = array->raw_data();
       } else {
         starts[k] = filled + used;
@@ -84,11 +91,13 @@ class MapCall {
       return true;
     }
     constexpr std::int64_t block = 64;  // threads never share a cache line
-    parallel_for(ceil_div(size, block), block * kernel.cost, [&](std::int64_t begin, std::int64_t end) {
-      void* runs[max_operands];
-      for (int k = 0; k < count_; ++k) runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
-      kernel.function(runs, std::min(end * block, size) - begin * block, kernel.parameters);
-    });
+    parallel_for(
+        ceil_div(size, block), block * kernel.cost, [&](std::int64_t begin, std::int64_t end) {
+          void* runs[max_operands];
+          for (int k = 0; k < count_; ++k)
+            runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
+          kernel.function(runs, std::min(end * block, size) - begin * block, kernel.parameters);
+        });
     return true;
   }
 
@@ -133,11 +142,13 @@ void map(std::string_view op, const MapKernel& kernel, std::span<const MapOperan
 
 void assign(std::string_view op, const NDArray& destination, Operand source) {
   const NDArray* array = source.array();
-  if (array != nullptr && same_elements(destination, *array)) return check_writable(op, destination);
+  if (array != nullptr && same_elements(destination, *array))
+    return check_writable(op, destination);
   const DType from = array != nullptr ? array->dtype() : destination.dtype();
   const MapOperand operands[] = {writes(destination, destination.dtype()), reads(source, from)};
   const MapKernel converting{convert_kernel, operands};
-  MapCall(op, operands).run(converting, from == destination.dtype() ? MapKernel{nullptr} : converting);
+  MapCall(op, operands)
+      .run(converting, from == destination.dtype() ? MapKernel{nullptr} : converting);
 }
 
 }  // namespace nd::kernel

@@ -51,7 +51,8 @@ class Steps {
 
   void add(std::int64_t size, std::int64_t count) {
     if (size == 0 || count == 0) return;
-    Step* step = std::find_if(steps_, steps_ + size_, [&](Step other) { return other.size == size; });
+    Step* step =
+        std::find_if(steps_, steps_ + size_, [&](Step other) { return other.size == size; });
     if (step == steps_ + size_) steps_[size_++] = {size, 0};
     step->count += count;
     total_ += size * count;
@@ -61,7 +62,8 @@ class Steps {
     if (index == size_) return distance == 0;
     const auto [size, count] = steps_[index];
     const std::int64_t rest = reach - size * count;
-    for (std::int64_t n = std::min(count, distance / size); n >= 0 && distance - n * size <= rest; --n) {
+    for (std::int64_t n = std::min(count, distance / size); n >= 0 && distance - n * size <= rest;
+         --n) {
       if (--budget_ < 0 || search(index + 1, distance - n * size, rest)) return true;
     }
     return false;
@@ -104,7 +106,8 @@ bool may_overlap(const NDArray& a, const NDArray& b) {
 }
 
 bool same_elements(const NDArray& a, const NDArray& b) {
-  if (a.raw_data() != b.raw_data() || a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  if (a.raw_data() != b.raw_data() || a.dtype() != b.dtype() || a.shape() != b.shape())
+    return false;
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (a.shape()[axis] > 1 && a.strides()[axis] != b.strides()[axis]) return false;
   }
@@ -114,7 +117,8 @@ bool same_elements(const NDArray& a, const NDArray& b) {
 void check_writable(std::string_view op, const NDArray& a) {
   if (a.is_read_only()) fail("{}: cannot write to a read-only array of shape {}", op, a.shape());
   if (!a.is_contiguous() && overlaps_itself(a)) {
-    fail("{}: cannot write to a broadcast or self-overlapping view (shape {}, strides {})", op, a.shape(), a.strides());
+    fail("{}: cannot write to a broadcast or self-overlapping view (shape {}, strides {})", op,
+         a.shape(), a.strides());
   }
 }
 
@@ -122,8 +126,10 @@ void check_output(std::string_view op, const NDArray& out, const Shape& shape, D
   if (out.shape() != shape) {
     fail<ShapeError>("{}: the result has shape {}, but the output has {}", op, shape, out.shape());
   }
-  if ((is_floating(result) && !is_floating(out.dtype())) || (result != boolean && out.dtype() == boolean)) {
-    fail<DTypeError>("{}: an output of {} cannot hold a result of {}; convert with astype", op, out.dtype(), result);
+  if ((is_floating(result) && !is_floating(out.dtype())) ||
+      (result != boolean && out.dtype() == boolean)) {
+    fail<DTypeError>("{}: an output of {} cannot hold a result of {}; convert with astype", op,
+                     out.dtype(), result);
   }
   check_writable(op, out);
 }

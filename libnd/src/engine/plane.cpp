@@ -50,7 +50,8 @@ void fill_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
   std::int64_t row = 0;
   if (length < V::lanes && outer.to == length) {
     // Packed short rows take a whole vector each; the next row writes over the excess.
-    for (; (outer.extent - row) * length >= V::lanes; ++row) V(from[row * outer.from]).store(to + row * length);
+    for (; (outer.extent - row) * length >= V::lanes; ++row)
+      V(from[row * outer.from]).store(to + row * length);
   }
   for (; row < outer.extent; ++row) {
     const T value = from[row * outer.from];
@@ -82,13 +83,15 @@ void copy_elements(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
     T* HWY_RESTRICT destination = to + row * outer.to;
     const T* HWY_RESTRICT source = from + row * outer.from;
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < inner.extent; ++i) destination[i * inner.to] = source[i * inner.from];
+    for (std::int64_t i = 0; i < inner.extent; ++i)
+      destination[i * inner.to] = source[i * inner.from];
   }
 }
 
 // [N, ways] to [ways, N].
 template <int ways, class T>
-void deinterleave(T* HWY_RESTRICT to, std::int64_t to_stride, const T* HWY_RESTRICT from, std::int64_t length) {
+void deinterleave(T* HWY_RESTRICT to, std::int64_t to_stride, const T* HWY_RESTRICT from,
+                  std::int64_t length) {
 #pragma omp simd
   for (std::int64_t i = 0; i < length; ++i) {
     to[i] = from[i * ways];
@@ -100,7 +103,8 @@ void deinterleave(T* HWY_RESTRICT to, std::int64_t to_stride, const T* HWY_RESTR
 
 // [ways, N] to [N, ways].
 template <int ways, class T>
-void interleave(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t from_stride, std::int64_t length) {
+void interleave(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t from_stride,
+                std::int64_t length) {
 #pragma omp simd
   for (std::int64_t i = 0; i < length; ++i) {
     to[i * ways] = from[i];
@@ -112,12 +116,14 @@ void interleave(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t fro
 
 // Splitting pairs of rows into even and odd lanes, log2(side) times, transposes a square.
 template <std::size_t side, class T>
-HWY_INLINE void transpose_square(T* to, std::int64_t to_stride, const T* from, std::int64_t from_stride) {
+HWY_INLINE void transpose_square(T* to, std::int64_t to_stride, const T* from,
+                                 std::int64_t from_stride) {
   using Tag = hn::FixedTag<T, side>;
   hn::Vec<Tag> rows[side];
   hn::Vec<Tag> split[side];
 #pragma GCC unroll 16
-  for (std::size_t i = 0; i < side; ++i) rows[i] = hn::LoadU(Tag(), from + static_cast<std::int64_t>(i) * from_stride);
+  for (std::size_t i = 0; i < side; ++i)
+    rows[i] = hn::LoadU(Tag(), from + static_cast<std::int64_t>(i) * from_stride);
 #pragma GCC unroll 4
   for (std::size_t done = 1; done < side; done *= 2) {
 #pragma GCC unroll 8
@@ -129,7 +135,8 @@ HWY_INLINE void transpose_square(T* to, std::int64_t to_stride, const T* from, s
     for (std::size_t i = 0; i < side; ++i) rows[i] = split[i];
   }
 #pragma GCC unroll 16
-  for (std::size_t i = 0; i < side; ++i) hn::StoreU(rows[i], Tag(), to + static_cast<std::int64_t>(i) * to_stride);
+  for (std::size_t i = 0; i < side; ++i)
+    hn::StoreU(rows[i], Tag(), to + static_cast<std::int64_t>(i) * to_stride);
 }
 
 // Uses the largest square that fits. The last square on each axis steps back to end at the edge.
@@ -144,7 +151,8 @@ void transpose_squares(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
     const std::int64_t i = std::min(next_i, inner.extent - step);
     for (std::int64_t next_j = 0; next_j < outer.extent; next_j += step) {
       const std::int64_t j = std::min(next_j, outer.extent - step);
-      transpose_square<side>(to + j * outer.to + i, outer.to, from + i * inner.from + j, inner.from);
+      transpose_square<side>(to + j * outer.to + i, outer.to, from + i * inner.from + j,
+                             inner.from);
     }
   }
 }
@@ -181,7 +189,9 @@ void copy_plane(void* destination, const void* source, CopyAxis inner, CopyAxis 
   copy_elements(to, from, inner, outer);
 }
 
-constexpr std::array<kernel::PlaneCopier, 4> plane_copiers{copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<std::uint32_t>, copy_plane<std::uint64_t>};
+constexpr std::array<kernel::PlaneCopier, 4> plane_copiers{
+    copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<std::uint32_t>,
+    copy_plane<std::uint64_t>};
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE

@@ -21,7 +21,9 @@ bool is_stretched(const NDArray& a) {
 const NDArray* first_full_size(std::span<const Operand> inputs, const Shape& shape) {
   for (const Operand& input : inputs) {
     const NDArray* array = input.array();
-    if (array != nullptr && array->shape() == shape && (array->is_contiguous() || !is_stretched(*array))) return array;
+    if (array != nullptr && array->shape() == shape &&
+        (array->is_contiguous() || !is_stretched(*array)))
+      return array;
   }
   return nullptr;
 }
@@ -31,9 +33,11 @@ bool is_reusable(const Operand& input, const NDArray& model, DType dtype) {
   if (!input.is_temporary()) return false;
   const NDArray& array = *input.array();
   const detail::StorageRef& storage = Internals::storage(array);
-  return array.defined() && array.dtype() == dtype && !array.is_read_only() && storage.is_unique() &&
-         storage.get()->pooled_bytes == array.size() * itemsize(dtype) && array.shape() == model.shape() && array.strides() == model.strides() &&
-         std::all_of(array.strides().begin(), array.strides().end(), [](std::int64_t stride) { return stride > 0; });
+  return array.defined() && array.dtype() == dtype && !array.is_read_only() &&
+         storage.is_unique() && storage.get()->pooled_bytes == array.size() * itemsize(dtype) &&
+         array.shape() == model.shape() && array.strides() == model.strides() &&
+         std::all_of(array.strides().begin(), array.strides().end(),
+                     [](std::int64_t stride) { return stride > 0; });
 }
 
 }  // namespace
@@ -65,7 +69,8 @@ NDArray result_for(std::string_view op, std::span<const Operand> inputs, DType d
   const Shape shape = common_shape(op, inputs);
   if (const NDArray* given = out.array()) {
     // As in NumPy, the inputs may broadcast up to the output's shape.
-    const bool stretches = given->shape() != shape && broadcast_shapes(shape, given->shape(), op) == given->shape();
+    const bool stretches =
+        given->shape() != shape && broadcast_shapes(shape, given->shape(), op) == given->shape();
     check_output(op, *given, stretches ? given->shape() : shape, dtype);
     return *given;
   }

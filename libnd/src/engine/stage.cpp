@@ -22,17 +22,21 @@ class Copy {
       if (box[k] <= 1) continue;
       axes_[rank_] = {box[k], destination.strides[k], source.strides[k]};
       if (axes_[rank_].to < 0) reverse(axes_[rank_]);
-      for (int i = rank_++; i > 0 && axes_[i].to < axes_[i - 1].to; --i) std::swap(axes_[i], axes_[i - 1]);
+      for (int i = rank_++; i > 0 && axes_[i].to < axes_[i - 1].to; --i)
+        std::swap(axes_[i], axes_[i - 1]);
     }
     merge_axes();
   }
 
   [[nodiscard]] bool has_dense_runs() const {
-    return axes_[0].to == 1 && axes_[0].from == 1 && (axes_[0].extent >= long_run || axes_[1].extent == 1);
+    return axes_[0].to == 1 && axes_[0].from == 1 &&
+           (axes_[0].extent >= long_run || axes_[1].extent == 1);
   }
 
   void convert_runs() {
-    visit(1, [&](void* to, const void* from) { convert(to, destination_.dtype, from, source_.dtype, axes_[0].extent); });
+    visit(1, [&](void* to, const void* from) {
+      convert(to, destination_.dtype, from, source_.dtype, axes_[0].extent);
+    });
   }
 
   void copy_planes() {
@@ -83,7 +87,8 @@ class Copy {
     std::int64_t to = 0;
     std::int64_t from = 0;
     for (int i = -1; i != rank_;) {
-      body(advance(destination_.data, destination_.dtype, to), advance(source_.data, source_.dtype, from));
+      body(advance(destination_.data, destination_.dtype, to),
+           advance(source_.data, source_.dtype, from));
       for (i = first; i < rank_; ++i) {
         const bool wraps = ++indices[i] == axes_[i].extent;
         const std::int64_t steps = wraps ? 1 - axes_[i].extent : 1;
@@ -127,7 +132,9 @@ bool copy_directly(Strided destination, Strided source, Box box) {
 
 }  // namespace
 
-void copy_box(Strided destination, Strided source, Box box) { Copy(destination, source, box).copy_planes(); }
+void copy_box(Strided destination, Strided source, Box box) {
+  Copy(destination, source, box).copy_planes();
+}
 
 void gather(void* destination, DType dtype, Strided source, Box box) {
   const DenseBox dense(box);

@@ -20,7 +20,8 @@ constexpr std::int64_t long_row = 64;          // elements that are worth a kern
 
 class TiledMap {
  public:
-  TiledMap(const MapKernel& kernel, const Loop& loop, std::span<const Stream> streams) : kernel_(kernel), loop_(loop), streams_(streams) {
+  TiledMap(const MapKernel& kernel, const Loop& loop, std::span<const Stream> streams)
+      : kernel_(kernel), loop_(loop), streams_(streams) {
     choose_tile();
     choose_staging();
   }
@@ -80,7 +81,8 @@ class TiledMap {
 
   void choose_tile() {
     std::int64_t widest = 1;
-    for (const Stream& stream : streams_) widest = std::max({widest, itemsize(stream.dtype), itemsize(stream.stored)});
+    for (const Stream& stream : streams_)
+      widest = std::max({widest, itemsize(stream.dtype), itemsize(stream.stored)});
     const std::int64_t capacity = tile_bytes / widest / (streams_.size() > 6 ? 2 : 1);
     if (loop_.size() <= capacity) {
       std::copy_n(loop_.extents, loop_.rank, tile_);
@@ -111,21 +113,27 @@ class TiledMap {
     for (int axis = 0; axis < loop_.rank; ++axis) {
       if (tile_[axis] > 1 && loop_.strides[stream][axis] != step) return false;
       step = tile_[axis] == loop_.extents[axis] ? step * tile_[axis] : INT64_MIN;
-      if (step < 0) return std::all_of(tile_ + axis + 1, tile_ + loop_.rank, [](std::int64_t extent) { return extent == 1; }) && has_dense_rows(stream);
+      if (step < 0)
+        return std::all_of(tile_ + axis + 1, tile_ + loop_.rank,
+                           [](std::int64_t extent) { return extent == 1; }) &&
+               has_dense_rows(stream);
     }
     return has_dense_rows(stream);
   }
 
   [[nodiscard]] bool repeats_one_row(int stream) const {
     const std::int64_t* strides = loop_.strides[stream];
-    return std::all_of(strides + 1, strides + loop_.rank, [](std::int64_t stride) { return stride == 0; });
+    return std::all_of(strides + 1, strides + loop_.rank,
+                       [](std::int64_t stride) { return stride == 0; });
   }
 
   void choose_staging() {
     if (kernel_.function == nullptr) return;
-    // A repeated row is staged once for many tiles, so it must be longer to be worth using in place.
+    // A repeated row is staged once for many tiles, so it must be longer to be worth using in
+    // place.
     for (int stream = 0; stream < loop_.operands; ++stream) {
-      by_row_ = by_row_ || (has_dense_rows(stream) && !has_dense_tiles(stream) && tile_[0] >= (repeats_one_row(stream) ? 4 * long_row : long_row));
+      by_row_ = by_row_ || (has_dense_rows(stream) && !has_dense_tiles(stream) &&
+                            tile_[0] >= (repeats_one_row(stream) ? 4 * long_row : long_row));
     }
     for (int stream = 0; stream < loop_.operands; ++stream) {
       buffers_[stream] = in_place;
@@ -146,7 +154,8 @@ class TiledMap {
     }
     for (int stream = 0; stream < loop_.operands; ++stream) {
       std::int64_t offset = loop_.origins[stream];
-      for (int axis = 0; axis < loop_.rank; ++axis) offset += position[axis] * loop_.strides[stream][axis];
+      for (int axis = 0; axis < loop_.rank; ++axis)
+        offset += position[axis] * loop_.strides[stream][axis];
       tile.starts[stream] = advance(streams_[stream].data, streams_[stream].stored, offset);
     }
     return clipped_axes;
@@ -175,7 +184,8 @@ class TiledMap {
       } else {
         for (int k = 0; k < loop_.operands; ++k) {
           const Staged wanted{tile.starts[k], tile.size, clipped_axes};
-          if (buffers_[k] == in_place || streams_[k].access == Access::write || staged[k] == wanted) continue;
+          if (buffers_[k] == in_place || streams_[k].access == Access::write || staged[k] == wanted)
+            continue;
           gather(scratch.data() + buffers_[k], streams_[k].dtype, place_of(tile, k), box);
           staged[k] = wanted;
         }
@@ -185,7 +195,8 @@ class TiledMap {
           scatter(place_of(tile, k), scratch.data() + buffers_[k], streams_[k].dtype, box);
         }
       }
-      for (int axis = 0; axis < loop_.rank && (position[axis] += tile_[axis]) >= loop_.extents[axis]; ++axis) {
+      for (int axis = 0;
+           axis < loop_.rank && (position[axis] += tile_[axis]) >= loop_.extents[axis]; ++axis) {
         position[axis] = 0;
       }
     }
@@ -208,7 +219,8 @@ class TiledMap {
         std::int64_t step = tile.extents[0];
         if (buffers_[k] == in_place) {
           step = loop_.strides[k][axis];
-          for (int inner = 1; inner < axis; ++inner) step -= (tile.extents[inner] - 1) * loop_.strides[k][inner];
+          for (int inner = 1; inner < axis; ++inner)
+            step -= (tile.extents[inner] - 1) * loop_.strides[k][inner];
         }
         void*& run = runs[streams_[k].slot];
         run = advance(run, streams_[k].dtype, step);

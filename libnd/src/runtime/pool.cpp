@@ -14,6 +14,7 @@
 #include <bit>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "runtime/system_memory.h"
 
@@ -38,7 +39,8 @@ constexpr std::int64_t size_of(int size_class) {
   return std::int64_t{size_class % 8 + 9} << (size_class / 8 + 5);
 }
 
-static_assert(size_of(class_of(1)) == 64 && size_of(class_of(1024)) == 1024 && size_of(class_of(1025)) == 1152 && size_of(class_of(1 << 20)) == 1 << 20);
+static_assert(size_of(class_of(1)) == 64 && size_of(class_of(1024)) == 1024 &&
+              size_of(class_of(1025)) == 1152 && size_of(class_of(1 << 20)) == 1 << 20);
 
 constexpr std::int64_t largest_block = std::int64_t{1} << 56;
 constexpr int class_count = class_of(largest_block) + 1;
@@ -113,7 +115,8 @@ class SharedPool {
     const std::lock_guard lock(mutex_);
     if (!enabled) return discard(block, bytes);
     const int size_class = class_of(bytes);
-    if (workspaces_ == 0 && size_of(size_class) > limit_) return discard(block, size_of(size_class));
+    if (workspaces_ == 0 && size_of(size_class) > limit_)
+      return discard(block, size_of(size_class));
     List& list = lists_[size_class];
     auto* freed = new (block) FreeBlock{list.newest, nullptr, ++clock_};
     (list.newest != nullptr ? list.newest->newer : list.oldest) = freed;
@@ -197,9 +200,13 @@ class SharedPool {
   }
 
   void shrink(std::int64_t bytes) {
-    const auto age = [](const List& list) { return list.oldest != nullptr ? list.oldest->freed_at : INT64_MAX; };
+    const auto age = [](const List& list) {
+      return list.oldest != nullptr ? list.oldest->freed_at : INT64_MAX;
+    };
     while (stats_.bytes_cached > bytes) {
-      const auto list = std::min_element(lists_.begin(), lists_.end(), [&](const List& a, const List& b) { return age(a) < age(b); });
+      const auto list =
+          std::min_element(lists_.begin(), lists_.end(),
+                           [&](const List& a, const List& b) { return age(a) < age(b); });
       const auto size_class = static_cast<int>(list - lists_.begin());
       FreeBlock* block = list->oldest;
       unlink(block, size_class);
@@ -222,7 +229,8 @@ class SharedPool {
 [[gnu::tls_model("initial-exec")]] thread_local ThreadCache* thread_cache = nullptr;
 
 void flush_thread_cache() {
-  for (int size_class = 0; thread_cache != nullptr && size_class < small_class_count; ++size_class) {
+  for (int size_class = 0; thread_cache != nullptr && size_class < small_class_count;
+       ++size_class) {
     while (void* block = thread_cache->pop(size_class)) {
       SharedPool::instance().give(block, size_of(size_class));
     }
@@ -250,7 +258,8 @@ class ThreadCacheOwner {
     release_pool();
     if (void* block = SharedPool::instance().take(bytes)) return block;
   }
-  fail<MemoryError>("out of memory: cannot allocate {} bytes, with {} in use by arrays", bytes, pool_stats().bytes_in_use);
+  fail<MemoryError>("out of memory: cannot allocate {} bytes, with {} in use by arrays", bytes,
+                    pool_stats().bytes_in_use);
 }
 
 [[gnu::noinline]] void deallocate_shared(void* block, std::int64_t bytes) {
@@ -275,7 +284,8 @@ void* allocate(std::int64_t bytes) {
 void deallocate(void* block, std::int64_t bytes) noexcept {
   const int size_class = class_of(bytes);
   ThreadCache* cache = thread_cache;
-  if (cache != nullptr && size_class < small_class_count && cache->bytes.get() + size_of(size_class) <= thread_cache_limit) {
+  if (cache != nullptr && size_class < small_class_count &&
+      cache->bytes.get() + size_of(size_class) <= thread_cache_limit) {
     cache->push(block, size_class);
   } else {
     deallocate_shared(block, bytes);
@@ -308,7 +318,8 @@ Workspace::Workspace() { SharedPool::instance().open_workspace(); }
 
 Workspace::~Workspace() { SharedPool::instance().close_workspace(); }
 
-kernel::Scratch::Scratch(std::int64_t bytes) : data_(bytes > 0 ? pool::allocate(bytes) : nullptr), bytes_(bytes) {}
+kernel::Scratch::Scratch(std::int64_t bytes)
+    : data_(bytes > 0 ? pool::allocate(bytes) : nullptr), bytes_(bytes) {}
 
 kernel::Scratch::~Scratch() {
   if (data_ != nullptr) pool::deallocate(data_, bytes_);

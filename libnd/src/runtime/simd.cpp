@@ -62,10 +62,13 @@ std::vector<std::string> simd_targets() {
   for (const KnownTarget& known : known_targets) {
     if (is_usable(known)) names.emplace_back(known.name);
   }
-  if (names.empty()) fail<Error>("this CPU lacks {}, which nd needs", hwy::TargetName(HWY_STATIC_TARGET));
+  if (names.empty())
+    fail<Error>("this CPU lacks {}, which nd needs", hwy::TargetName(HWY_STATIC_TARGET));
   return names;
 }
 
-void set_simd_target(std::string_view name) { kernel::state::target = target_named("set_simd_target", name); }
+void set_simd_target(std::string_view name) {
+  kernel::state::target = target_named("set_simd_target", name);
+}
 
 }  // namespace nd

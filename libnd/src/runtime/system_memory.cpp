@@ -27,7 +27,8 @@ std::size_t mapped_length(std::int64_t bytes) {
 
 void* map_block(std::size_t length) {
   // Huge pages need an aligned address: map more than is needed and trim both ends.
-  void* mapping = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping =
+      mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
   std::byte* block = static_cast<std::byte*>(mapping) + lead;

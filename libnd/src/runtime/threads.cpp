@@ -20,7 +20,8 @@ std::atomic<bool> is_forked_child{false};
 [[gnu::tls_model("initial-exec")]] thread_local int serial_depth = 0;
 
 // The OpenMP team does not survive a fork, and a child that waited for it would hang.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 
 // The count that `text` starts with, or 0. OMP_NUM_THREADS may go on: "4,2".
 int leading_count(std::string_view text) {
@@ -58,7 +59,8 @@ int default_threads() {
 }  // namespace
 
 int num_threads() {
-  if (serial_depth > 0 || is_forked_child.load(std::memory_order_relaxed) || omp_in_parallel() != 0) return 1;
+  if (serial_depth > 0 || is_forked_child.load(std::memory_order_relaxed) || omp_in_parallel() != 0)
+    return 1;
   if (const int chosen = chosen_threads.load(std::memory_order_relaxed); chosen > 0) return chosen;
   static const int by_default = default_threads();
   return by_default;
@@ -77,7 +79,8 @@ SerialScope::~SerialScope() { --serial_depth; }
 
 namespace kernel {
 
-void parallel_for(std::int64_t count, std::int64_t work_per_item, FunctionRef<void(std::int64_t, std::int64_t)> body) {
+void parallel_for(std::int64_t count, std::int64_t work_per_item,
+                  FunctionRef<void(std::int64_t, std::int64_t)> body) {
   if (count <= 0) return;
   std::int64_t work = 0;
   if (__builtin_mul_overflow(count, work_per_item, &work)) work = INT64_MAX;
@@ -94,7 +97,9 @@ void parallel_for(std::int64_t count, std::int64_t work_per_item, FunctionRef<vo
 #pragma omp parallel num_threads(team)
   {
     const std::int64_t parts = std::min<std::int64_t>(useful, omp_get_num_threads());
-    const auto start = [&](std::int64_t part) { return part * (count / parts) + std::min(part, count % parts); };
+    const auto start = [&](std::int64_t part) {
+      return part * (count / parts) + std::min(part, count % parts);
+    };
     try {
       if (const int part = omp_get_thread_num(); part < parts) body(start(part), start(part + 1));
     } catch (...) {
@@ -104,7 +109,9 @@ void parallel_for(std::int64_t count, std::int64_t work_per_item, FunctionRef<vo
   if (failure) std::rethrow_exception(failure);
 }
 
-ForeignThreadsScope::ForeignThreadsScope() : host_threads_(omp_get_max_threads()) { omp_set_num_threads(num_threads()); }
+ForeignThreadsScope::ForeignThreadsScope() : host_threads_(omp_get_max_threads()) {
+  omp_set_num_threads(num_threads());
+}
 
 ForeignThreadsScope::~ForeignThreadsScope() { omp_set_num_threads(host_threads_); }
 

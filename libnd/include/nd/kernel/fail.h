@@ -8,6 +8,15 @@
 
 // Shapes, strides and dtypes print the same in every message.
 
+FMT_BEGIN_NAMESPACE
+template <class T, class Char>
+struct is_range;
+FMT_END_NAMESPACE
+
+// Otherwise <fmt/ranges.h> would offer a second formatter.
+template <class Tag>
+struct fmt::is_range<nd::Dims<Tag>, char> : std::false_type {};
+
 template <class Tag>
 struct fmt::formatter<nd::Dims<Tag>> : fmt::formatter<fmt::string_view> {
   auto format(const nd::Dims<Tag>& dims, fmt::format_context& context) const {

@@ -13,18 +13,20 @@
 // here. Their names spell out the lane count and the instruction set, which takes a macro.
 #undef ND_SLEEF_F32
 #undef ND_SLEEF_F64
+// The finz and cinz forms give a lane the same bits whatever its neighbours hold; the plain forms
+// of sin, cos and tan do not.
 #if HWY_TARGET == HWY_AVX3
-#define ND_SLEEF_F32(name, ulp) Sleef_##name##f16_##ulp##avx512f
-#define ND_SLEEF_F64(name, ulp) Sleef_##name##d8_##ulp##avx512f
+#define ND_SLEEF_F32(name, ulp) Sleef_finz_##name##f16_##ulp##avx512f
+#define ND_SLEEF_F64(name, ulp) Sleef_finz_##name##d8_##ulp##avx512f
 #elif HWY_TARGET == HWY_AVX2
-#define ND_SLEEF_F32(name, ulp) Sleef_##name##f8_##ulp##avx2
-#define ND_SLEEF_F64(name, ulp) Sleef_##name##d4_##ulp##avx2
+#define ND_SLEEF_F32(name, ulp) Sleef_finz_##name##f8_##ulp##avx2
+#define ND_SLEEF_F64(name, ulp) Sleef_finz_##name##d4_##ulp##avx2
 #elif HWY_ARCH_X86
-#define ND_SLEEF_F32(name, ulp) Sleef_##name##f4_##ulp##sse2
-#define ND_SLEEF_F64(name, ulp) Sleef_##name##d2_##ulp##sse2
+#define ND_SLEEF_F32(name, ulp) Sleef_cinz_##name##f4_##ulp##sse2
+#define ND_SLEEF_F64(name, ulp) Sleef_cinz_##name##d2_##ulp##sse2
 #else
-#define ND_SLEEF_F32(name, ulp) Sleef_##name##f4_##ulp
-#define ND_SLEEF_F64(name, ulp) Sleef_##name##d2_##ulp
+#define ND_SLEEF_F32(name, ulp) Sleef_finz_##name##f4_##ulp##advsimd
+#define ND_SLEEF_F64(name, ulp) Sleef_finz_##name##d2_##ulp##advsimd
 #endif
 
 #ifndef ND_SLEEF_UNARY
@@ -58,11 +60,7 @@ ND_SLEEF_UNARY(atan, u35)
 ND_SLEEF_UNARY(cbrt, u35)
 ND_SLEEF_UNARY(erf, u10)
 ND_SLEEF_UNARY(erfc, u15)
-ND_SLEEF_UNARY(exp, u10)
-ND_SLEEF_UNARY(expm1, u10)
-ND_SLEEF_UNARY(log, u10)
-ND_SLEEF_UNARY(log1p, u10)
-ND_SLEEF_UNARY(tanh, u10)
+ND_SLEEF_UNARY(log10, u10)
 ND_SLEEF_BINARY(atan2, u35)
 ND_SLEEF_BINARY(hypot, u35)
 ND_SLEEF_BINARY(pow, u10)

@@ -1,0 +1,77 @@
+// Roots, powers, exponentials, logarithms and the error function.
+
+#include <nd/kernel/dispatch.h>
+#include <nd/ops/arithmetic.h>
+#include <nd/ops/math.h>
+
+#define HWY_TARGET_INCLUDE "elementwise/exponential.cpp"
+#include <hwy/foreach_target.h>
+
+#include <nd/kernel/math-inl.h>
+
+#include "elementwise/op-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace nd::HWY_NAMESPACE {
+namespace {
+
+constexpr auto integer_power = []<class T>(T base, T exponent) -> T {
+  if constexpr (std::is_signed_v<T>) {
+    if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
+  }
+  T power = 1;
+  for (; exponent != 0; exponent /= 2, base *= base) {
+    if (exponent % 2 != 0) power *= base;
+  }
+  return power;
+};
+
+constexpr OpTable sqrt_op = Op<1>("sqrt", 2).floats([](auto x) { return sqrt(x); });
+constexpr OpTable rsqrt_op = Op<1>("rsqrt", 3).floats([](auto x) { return 1 / sqrt(x); });
+constexpr OpTable cbrt_op = Op<1>("cbrt", 12).floats([](auto x) { return sleef::cbrt(x); });
+constexpr OpTable exp_op = Op<1>("exp", 3).floats([](auto x) { return exp(x); });
+constexpr OpTable exp2_op = Op<1>("exp2", 3).floats([](auto x) { return exp2(x); });
+constexpr OpTable expm1_op = Op<1>("expm1", 4).floats([](auto x) { return expm1(x); });
+constexpr OpTable log_op = Op<1>("log", 4).floats([](auto x) { return log(x); });
+constexpr OpTable log2_op = Op<1>("log2", 4).floats([](auto x) { return log2(x); });
+constexpr OpTable log10_op = Op<1>("log10", 12).floats([](auto x) { return sleef::log10(x); });
+constexpr OpTable log1p_op = Op<1>("log1p", 6).floats([](auto x) { return log1p(x); });
+constexpr OpTable erf_op = Op<1>("erf", 6).floats([](auto x) { return erf(x); });
+constexpr OpTable erfc_op = Op<1>("erfc", 8).floats([](auto x) { return erfc(x); });
+constexpr OpTable hypot_op =
+    Op<2>("hypot", 8).floats([](auto a, auto b) { return sleef::hypot(a, b); });
+constexpr OpTable pow_op =
+    Op<2>("pow", 24).floats([](auto a, auto b) { return pow(a, b); }).integers(integer_power);
+
+}  // namespace
+}  // namespace nd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nd {
+
+using kernel::apply;
+
+NDArray sqrt(Operand x, Out out) { return apply(ND_DISPATCH(sqrt_op), {x}, out); }
+NDArray rsqrt(Operand x, Out out) { return apply(ND_DISPATCH(rsqrt_op), {x}, out); }
+NDArray cbrt(Operand x, Out out) { return apply(ND_DISPATCH(cbrt_op), {x}, out); }
+NDArray exp(Operand x, Out out) { return apply(ND_DISPATCH(exp_op), {x}, out); }
+NDArray exp2(Operand x, Out out) { return apply(ND_DISPATCH(exp2_op), {x}, out); }
+NDArray expm1(Operand x, Out out) { return apply(ND_DISPATCH(expm1_op), {x}, out); }
+NDArray log(Operand x, Out out) { return apply(ND_DISPATCH(log_op), {x}, out); }
+NDArray log2(Operand x, Out out) { return apply(ND_DISPATCH(log2_op), {x}, out); }
+NDArray log10(Operand x, Out out) { return apply(ND_DISPATCH(log10_op), {x}, out); }
+NDArray log1p(Operand x, Out out) { return apply(ND_DISPATCH(log1p_op), {x}, out); }
+NDArray erf(Operand x, Out out) { return apply(ND_DISPATCH(erf_op), {x}, out); }
+NDArray erfc(Operand x, Out out) { return apply(ND_DISPATCH(erfc_op), {x}, out); }
+NDArray hypot(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(hypot_op), {a, b}, out); }
+
+NDArray pow(Operand base, Operand exponent, Out out) {
+  const bool squares = exponent.array() == nullptr && exponent.scalar().as<double>() == 2;
+  if (squares && base.array() != nullptr && is_floating(base.array()->dtype()))
+    return square(base, out);
+  return apply(ND_DISPATCH(pow_op), {base, exponent}, out);
+}
+
+}  // namespace nd
+#endif

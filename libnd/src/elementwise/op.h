@@ -1,0 +1,57 @@
+#pragma once
+
+#include <nd/kernel/map.h>
+
+#include <array>
+
+namespace nd::kernel {
+
+/// How an op departs from the usual: inputs promoted to one dtype, which is also the result's.
+enum class Typing : std::uint8_t {
+  usual,
+  no_bool,     ///< Bool inputs are refused.
+  comparison,  ///< The result is bool.
+  logical,     ///< Inputs are read as bool.
+  selection,   ///< The first input is a condition, read as bool.
+};
+
+/// An element-wise op: its kernel for each dtype that has one. The output is operand 0. Other
+/// dtypes are staged through the next wider kernel; integers, if they have none, through f64's.
+struct ElementwiseOp {
+  std::string_view name;
+  int cost = 1;
+  Typing typing = Typing::usual;
+  std::array<MapFunction, all_dtypes.size()> kernels{};
+
+  [[nodiscard]] constexpr MapFunction kernel(DType dtype) const {
+    return kernels[static_cast<std::size_t>(dtype)];
+  }
+};
+
+/// The most inputs that an op has.
+inline constexpr std::size_t max_arity = 3;
+
+/// The dtypes of one use of an op.
+struct Signature {
+  DType common;                          ///< What the inputs promote to; numbers are rounded to it.
+  DType result;                          ///< What the op gives.
+  DType computed;                        ///< Whose kernel runs.
+  DType written;                         ///< What that kernel writes.
+  std::array<DType, max_arity> read_as;  ///< What it reads for each input.
+};
+
+/// Applies the promotion rules. Throws if the op does not take these dtypes.
+[[nodiscard]] Signature resolve(const ElementwiseOp& op, std::span<const Operand> inputs);
+
+/// The number `inputs[index]` as the kernel of `signature` must see it. Throws if it does not fit.
+[[nodiscard]] Scalar rounded_number(const ElementwiseOp& op, const Signature& signature,
+                                    Scalar number, std::size_t index);
+
+/// Runs `op`, into `out` or a new array.
+NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out);
+
+inline NDArray apply(const ElementwiseOp& op, std::initializer_list<Operand> inputs, Out out) {
+  return apply(op, std::span(inputs.begin(), inputs.size()), out);
+}
+
+}  // namespace nd::kernel
