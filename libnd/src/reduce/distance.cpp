@@ -1,0 +1,150 @@
+#include <nd/kernel/arrays.h>
+#include <nd/kernel/fail.h>
+#include <nd/ops/arithmetic.h>
+#include <nd/ops/compare.h>
+#include <nd/ops/distance.h>
+#include <nd/ops/reduce.h>
+
+#include <cmath>
+
+#include "reduce/driver.h"
+
+namespace nd {
+namespace {
+
+using namespace reduce;
+
+// Two arrays at their common shape.
+class Pair {
+ public:
+  Pair(std::string_view op, const NDArray& a, const NDArray& b) : op_(op), a_(a), b_(b) {
+    if (a.shape() == b.shape()) return;
+    const Shape shape = broadcast_shapes(a.shape(), b.shape(), op);
+    a_ = a.broadcast_to(shape);
+    b_ = b.broadcast_to(shape);
+  }
+
+  [[nodiscard]] DType dtype() const { return promote(a_.dtype(), b_.dtype()); }
+  [[nodiscard]] Call over(const Axes& axes, bool keepdims = false) const {
+    return {op_, a_, axes, keepdims, {}, &b_};
+  }
+
+ private:
+  std::string_view op_;
+  NDArray a_;
+  NDArray b_;
+};
+
+double scale_for(double sum_of_squares) {
+  if (std::isinf(sum_of_squares)) return shrinking_scale;
+  return sum_of_squares < least_safe_root * least_safe_root ? growing_scale : 1;
+}
+
+// Each side of a cosine may need a scale of its own.
+Results cosine_in_range(const Block& block, const Kernel& kernel, Parameters parameters) {
+  const States states = block.run(kernel, parameters);
+  auto* results = states.field<double>(0);
+  auto* x = states.field<double>(1);
+  auto* y = states.field<double>(2);
+  for (std::int64_t first = 0; kernel.input == f64 && first < block.count(); ++first) {
+    parameters.scales[0] = scale_for(x[first]);
+    parameters.scales[1] = scale_for(y[first]);
+    if (parameters.scales[0] == 1 && parameters.scales[1] == 1) continue;
+    const double* scaled = block.run(kernel, parameters, Block::spare).field<double>(0);
+    for (std::int64_t i = first; i < block.count(); ++i) {
+      if (scale_for(x[i]) != parameters.scales[0] || scale_for(y[i]) != parameters.scales[1]) continue;
+      results[i] = scaled[i];
+      x[i] = y[i] = 1;
+    }
+  }
+  return {results, f64};
+}
+
+Results fraction_unequal(const Block& block, const Kernel& kernel) {
+  auto* fractions = block.states(Block::spare).field<double>(0);
+  kernel::convert(fractions, f64, block.run(kernel).data, kernel.lane, block.count());
+  for (std::int64_t i = 0; i < block.count(); ++i) fractions[i] /= static_cast<double>(block.length());
+  return {fractions, f64};
+}
+
+NDArray measure(const Call& call, DType common, Metric metric) {
+  const DType dtype = real_dtype(common);
+  switch (metric) {
+    case Metric::euclidean:
+    case Metric::squared_euclidean:
+      return run_in_range(call, dtype, kernel_for(Comparison::squares, common),
+                          {.root = metric == Metric::euclidean});
+    case Metric::manhattan:
+      return run(call, dtype, kernel_for(Comparison::magnitudes, common));
+    case Metric::chebyshev:
+      return run(call, dtype, kernel_for(Comparison::greatest, common));
+    case Metric::jaccard:
+      return run_in_range(call, dtype, kernel_for(Comparison::jaccard, common), {});
+    case Metric::hamming: {
+      const Kernel& kernel = kernel_for(Comparison::unequal, common);
+      return run(call, dtype, kernel, [&](const Block& block) { return fraction_unequal(block, kernel); });
+    }
+    case Metric::cosine_similarity:
+    case Metric::cosine:
+      break;
+  }
+  const Kernel& kernel = kernel_for(Comparison::cosine, common);
+  return run(call, dtype, kernel, [&](const Block& block) {
+    return cosine_in_range(block, kernel, {.complement = metric == Metric::cosine});
+  });
+}
+
+bool all_within(const Pair& pair, const Parameters& tolerances) {
+  const Kernel& kernel = kernel_for(Comparison::not_close, pair.dtype());
+  const auto count = [&](const Block& block) { return Results{block.run(kernel, tolerances).data, f64}; };
+  return run(pair.over({}), f64, kernel, count).item<double>() == 0;
+}
+
+}  // namespace
+
+NDArray distance(const NDArray& a, const NDArray& b, Metric metric, const Axes& axes,
+                 ReduceOptions options) {
+  const Pair pair("distance", a, b);
+  return measure(pair.over(axes, options.keepdims), pair.dtype(), metric);
+}
+
+NDArray all_pairs(const NDArray& a, const NDArray& b, Metric metric) {
+  if (a.rank() != 2 || b.rank() != 2 || a.dim(1) != b.dim(1)) {
+    fail<ShapeError>("all_pairs: cannot compare the rows of {} and {}: both must be matrices with "
+                     "the same number of columns", a.shape(), b.shape());
+  }
+  // Each row is read many times, so it is converted and made dense once.
+  const DType common = promote(a.dtype(), b.dtype());
+  const bool has_f32_kernel = metric != Metric::chebyshev && metric != Metric::jaccard && metric != Metric::hamming;
+  const DType dense = metric == Metric::hamming && !is_floating(common) ? i64
+                      : has_f32_kernel && is_narrow_float(common)       ? f32
+                                                                        : f64;
+  const Pair pair("all_pairs", a.as(dense).contiguous().expand_dims(1), b.as(dense).contiguous());
+  return measure(pair.over(2), common, metric).contiguous();
+}
+
+NDArray unit_vector(const NDArray& a, const Axes& axes) {
+  const Call call{"unit_vector", a, axes, true};
+  // The norm of small floats may not fit their own dtype.
+  const DType dtype = real_dtype(a.dtype());
+  const NDArray norm = run_in_range(call, f64, kernel_for(Total::squares, a.dtype()), {.root = true});
+  const NDArray divisor = where(norm == 0, 1.0, norm);
+  return divide(a, divisor, kernel::allocate_like(a, a.shape(), dtype));
+}
+
+bool allclose(const NDArray& a, const NDArray& b, CloseOptions options) {
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail("allclose: rtol {} and atol {} must not be negative", options.rtol, options.atol);
+  }
+  return all_within(Pair("allclose", a, b),
+                    {.equal_nan = options.equal_nan, .rtol = options.rtol, .atol = options.atol});
+}
+
+bool array_equal(const NDArray& a, const NDArray& b, EqualOptions options) {
+  if (a.shape() != b.shape()) return false;
+  // f64 does not hold every 64-bit integer.
+  if (!is_floating(a.dtype()) || !is_floating(b.dtype())) return all(equal(a, b)).item<bool>();
+  return all_within(Pair("array_equal", a, b), {.equal_nan = options.equal_nan});
+}
+
+}  // namespace nd
