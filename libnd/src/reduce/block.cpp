@@ -12,8 +12,8 @@ namespace nd::reduce {
 namespace {
 
 // Reduces adjacent narrow rows as a few wide ones, then folds the wide states in halves.
-[[gnu::noinline]] void across_side_by_side(const Kernel& kernel, const Tile& tile, std::int64_t group,
-                                           States into) {
+[[gnu::noinline]] void across_side_by_side(const Kernel& kernel, const Tile& tile,
+                                           std::int64_t group, States into) {
   constexpr std::int64_t pitch = States::pitch_for(narrow_width * narrow_width);
   alignas(64) std::byte memory[(max_fields + 1) * pitch];
   const States wide{memory, pitch};
@@ -107,7 +107,8 @@ class Pass {
   void descend(std::int64_t first, std::int64_t count, States into, std::byte* buffers,
                std::byte* spare) const {
     if (count == 1) return leaf(plan_.terms[first], into, buffers);
-    const auto half = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(count - 1)));
+    const auto half =
+        static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(count - 1)));
     descend(first, half, into, buffers, spare);
     descend(first + half, count - half, {spare, pitch_}, buffers, spare + state_bytes());
     kernel_.merge(into, {spare, pitch_}, outputs_.size);
@@ -124,7 +125,8 @@ class Pass {
         tile.data[k] = buffers + k * staging_bytes;
         tile.row_strides[k] = inner.size;
       } else {
-        tile.data[k] = kernel::advance(input.raw_data(), input.dtype(), inner.offsets[k] + outer.offsets[k]);
+        tile.data[k] =
+            kernel::advance(input.raw_data(), input.dtype(), inner.offsets[k] + outer.offsets[k]);
         tile.row_strides[k] = outer.loop->strides[k][0];
       }
     }

@@ -19,7 +19,11 @@ class Block {
 
   /// A piece of a plan's outputs.
   Block(const Plan& plan, const Piece& outputs, std::byte* memory)
-      : plan_(&plan), outputs_(&outputs), count_(outputs.size), length_(plan.reduced.size()), memory_(memory) {}
+      : plan_(&plan),
+        outputs_(&outputs),
+        count_(outputs.size),
+        length_(plan.reduced.size()),
+        memory_(memory) {}
   /// A whole reduction that is one tile of elements of `dtype`.
   Block(const Tile& tile, bool is_along, DType dtype, std::byte* memory)
       : tile_(&tile),

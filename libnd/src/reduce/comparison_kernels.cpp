@@ -19,7 +19,6 @@ using Three = Fold<double, 3>;
 
 template <class T, int degree>
 struct Differences : RealTotal<T, degree> {
-  using RealTotal<T, degree>::RealTotal;
   static constexpr bool is_binary = true;
   static constexpr int cost = 2;
 
@@ -38,7 +37,6 @@ struct Chebyshev : Extreme<double, true> {
   static constexpr bool is_binary = true;
   static constexpr int cost = 2;
 
-  explicit Chebyshev(const Parameters& /*unused*/) {}
   static HWY_INLINE State identity() { return {{0}}; }
   static HWY_INLINE void step(State& s, const Sample& in) { s = merge({{abs(in.x - in.y)}}, s); }
 };
@@ -46,7 +44,6 @@ struct Chebyshev : Extreme<double, true> {
 // The fields are x.y, x.x and y.y. The last two outlive `finish`.
 template <class T>
 struct Cosine : RealTotal<T, 0, 3> {
-  using RealTotal<T, 0, 3>::RealTotal;
   static constexpr bool is_binary = true;
   static constexpr int cost = 3;
 
@@ -72,7 +69,6 @@ struct Unequal : Adding<T> {
   static constexpr bool is_binary = true;
   static constexpr int cost = 2;
 
-  explicit Unequal(const Parameters& /*unused*/) {}
   HWY_INLINE void step(typename Fold<T, 1>::State& s, const typename Fold<T, 1>::Sample& in) const {
     s.field[0] += where(in.x == in.y, 0, 1);
   }
@@ -80,7 +76,6 @@ struct Unequal : Adding<T> {
 
 // 1 - sum(min) / sum(max) is sum(abs(x - y)) / sum(max), which does not cancel for near neighbours.
 struct Jaccard : RealTotal<double, 0, 2> {
-  using RealTotal::RealTotal;
   static constexpr bool is_binary = true;
   static constexpr int cost = 3;
 
@@ -90,7 +85,8 @@ struct Jaccard : RealTotal<double, 0, 2> {
   }
   static HWY_INLINE Reals finish(const State& s, Reals /*length*/, Reals /*center*/) {
     // NaN for an overflow asks for the scaled retry.
-    return where(isinf(s.field[1]), Reals::nan(), where(s.field[0] == 0, 0, s.field[0] / s.field[1]));
+    return where(isinf(s.field[1]), Reals::nan(),
+                 where(s.field[0] == 0, 0, s.field[0] / s.field[1]));
   }
 };
 
@@ -100,13 +96,12 @@ struct NotClose : Adding<double> {
   static constexpr bool is_binary = true;
   static constexpr int cost = 3;
 
-  const Parameters parameters;
-
-  explicit NotClose(const Parameters& given) : parameters(given) {}
   HWY_INLINE void step(State& s, const Sample& in) const {
-    const Mask<double> is_within = abs(in.x - in.y) <= fma(abs(in.y), parameters.rtol, parameters.atol);
+    const Mask<double> is_within =
+        abs(in.x - in.y) <= fma(abs(in.y), parameters.rtol, parameters.atol);
     const Mask<double> is_close = (is_within & isfinite(in.x) & isfinite(in.y)) | (in.x == in.y);
-    s.field[0] += where(is_close, 0, where(isnan(in.x) & isnan(in.y), parameters.equal_nan ? 0 : 1, 1));
+    s.field[0] +=
+        where(is_close, 0, where(isnan(in.x) & isnan(in.y), parameters.equal_nan ? 0 : 1, 1));
   }
 };
 

@@ -52,7 +52,8 @@ Results cosine_in_range(const Block& block, const Kernel& kernel, Parameters par
     if (parameters.scales[0] == 1 && parameters.scales[1] == 1) continue;
     const double* scaled = block.run(kernel, parameters, Block::spare).field<double>(0);
     for (std::int64_t i = first; i < block.count(); ++i) {
-      if (scale_for(x[i]) != parameters.scales[0] || scale_for(y[i]) != parameters.scales[1]) continue;
+      if (scale_for(x[i]) != parameters.scales[0] || scale_for(y[i]) != parameters.scales[1])
+        continue;
       results[i] = scaled[i];
       x[i] = y[i] = 1;
     }
@@ -63,7 +64,8 @@ Results cosine_in_range(const Block& block, const Kernel& kernel, Parameters par
 Results fraction_unequal(const Block& block, const Kernel& kernel) {
   auto* fractions = block.states(Block::spare).field<double>(0);
   kernel::convert(fractions, f64, block.run(kernel).data, kernel.lane, block.count());
-  for (std::int64_t i = 0; i < block.count(); ++i) fractions[i] /= static_cast<double>(block.length());
+  for (std::int64_t i = 0; i < block.count(); ++i)
+    fractions[i] /= static_cast<double>(block.length());
   return {fractions, f64};
 }
 
@@ -82,7 +84,8 @@ NDArray measure(const Call& call, DType common, Metric metric) {
       return run_in_range(call, dtype, kernel_for(Comparison::jaccard, common), {});
     case Metric::hamming: {
       const Kernel& kernel = kernel_for(Comparison::unequal, common);
-      return run(call, dtype, kernel, [&](const Block& block) { return fraction_unequal(block, kernel); });
+      return run(call, dtype, kernel,
+                 [&](const Block& block) { return fraction_unequal(block, kernel); });
     }
     case Metric::cosine_similarity:
     case Metric::cosine:
@@ -96,7 +99,9 @@ NDArray measure(const Call& call, DType common, Metric metric) {
 
 bool all_within(const Pair& pair, const Parameters& tolerances) {
   const Kernel& kernel = kernel_for(Comparison::not_close, pair.dtype());
-  const auto count = [&](const Block& block) { return Results{block.run(kernel, tolerances).data, f64}; };
+  const auto count = [&](const Block& block) {
+    return Results{block.run(kernel, tolerances).data, f64};
+  };
   return run(pair.over({}), f64, kernel, count).item<double>() == 0;
 }
 
@@ -110,12 +115,15 @@ NDArray distance(const NDArray& a, const NDArray& b, Metric metric, const Axes& 
 
 NDArray all_pairs(const NDArray& a, const NDArray& b, Metric metric) {
   if (a.rank() != 2 || b.rank() != 2 || a.dim(1) != b.dim(1)) {
-    fail<ShapeError>("all_pairs: cannot compare the rows of {} and {}: both must be matrices with "
-                     "the same number of columns", a.shape(), b.shape());
+    fail<ShapeError>(
+        "all_pairs: cannot compare the rows of {} and {}: both must be matrices with "
+        "the same number of columns",
+        a.shape(), b.shape());
   }
   // Each row is read many times, so it is converted and made dense once.
   const DType common = promote(a.dtype(), b.dtype());
-  const bool has_f32_kernel = metric != Metric::chebyshev && metric != Metric::jaccard && metric != Metric::hamming;
+  const bool has_f32_kernel =
+      metric != Metric::chebyshev && metric != Metric::jaccard && metric != Metric::hamming;
   const DType dense = metric == Metric::hamming && !is_floating(common) ? i64
                       : has_f32_kernel && is_narrow_float(common)       ? f32
                                                                         : f64;
@@ -127,7 +135,8 @@ NDArray unit_vector(const NDArray& a, const Axes& axes) {
   const Call call{"unit_vector", a, axes, true};
   // The norm of small floats may not fit their own dtype.
   const DType dtype = real_dtype(a.dtype());
-  const NDArray norm = run_in_range(call, f64, kernel_for(Total::squares, a.dtype()), {.root = true});
+  const NDArray norm =
+      run_in_range(call, f64, kernel_for(Total::squares, a.dtype()), {.root = true});
   const NDArray divisor = where(norm == 0, 1.0, norm);
   return divide(a, divisor, kernel::allocate_like(a, a.shape(), dtype));
 }

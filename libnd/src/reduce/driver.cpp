@@ -24,7 +24,8 @@ struct Extents {
 };
 
 bool is_ready(const Call& call, const Kernel& kernel, const NDArray& input) {
-  return input.is_contiguous() && (call.as_truth ? input.dtype() == boolean : reads_as_is(kernel, input));
+  return input.is_contiguous() &&
+         (call.as_truth ? input.dtype() == boolean : reads_as_is(kernel, input));
 }
 
 // Returns false, having done nothing, unless the inputs are one small dense tile.
@@ -32,8 +33,8 @@ bool run_as_one_tile(const Call& call, Extents extents, const Kernel& kernel, Re
                      const NDArray& result) {
   const NDArray& b = call.b != nullptr ? *call.b : call.a;
   const std::int64_t count = result.size();
-  if (count > few_outputs || call.a.size() * kernel.cost > few_elements || !result.is_contiguous() ||
-      !is_ready(call, kernel, call.a) || !is_ready(call, kernel, b)) {
+  if (count > few_outputs || call.a.size() * kernel.cost > few_elements ||
+      !result.is_contiguous() || !is_ready(call, kernel, call.a) || !is_ready(call, kernel, b)) {
     return false;
   }
   const std::uint32_t kept = ~extents.axes & ((1U << call.a.rank()) - 1);
@@ -44,11 +45,13 @@ bool run_as_one_tile(const Call& call, Extents extents, const Kernel& kernel, Re
     return false;
   }
   const std::int64_t width = is_along ? extents.length : count;
-  const Tile tile{{call.a.raw_data(), b.raw_data()}, {width, width}, width, is_along ? count : extents.length};
+  const Tile tile{
+      {call.a.raw_data(), b.raw_data()}, {width, width}, width, is_along ? count : extents.length};
   alignas(64) std::byte memory[Block::bytes_for(few_outputs)];
   const Results results = recipe(Block(tile, is_along, call.a.dtype(), memory));
   if (count == 1 && results.dtype == f64 && result.dtype() == f32) {
-    *static_cast<float*>(result.raw_data()) = static_cast<float>(*static_cast<const double*>(results.data));
+    *static_cast<float*>(result.raw_data()) =
+        static_cast<float>(*static_cast<const double*>(results.data));
   } else {
     kernel::convert(result.raw_data(), result.dtype(), results.data, results.dtype, count);
   }
@@ -69,7 +72,8 @@ void run_in_tiles(const Call& call, Extents extents, const Kernel& kernel, Recip
   for (int axis = 0; axis < call.a.rank() && !call.keepdims; ++axis) {
     if ((extents.axes >> axis & 1U) != 0) strides.insert(axis, 0);
   }
-  const Inputs inputs{{&call.a, call.b}, call.b != nullptr ? 2 : 1, call.as_truth ? boolean : kernel.input};
+  const Inputs inputs{
+      {&call.a, call.b}, call.b != nullptr ? 2 : 1, call.as_truth ? boolean : kernel.input};
   const Plan plan(inputs, extents.axes, strides, kernel);
   const auto run_blocks = [&](std::int64_t begin, std::int64_t end) {
     const kernel::Scratch memory(Block::bytes_for(plan.outputs.largest()));
@@ -92,7 +96,8 @@ void run_in_tiles(const Call& call, Extents extents, const Kernel& kernel, Recip
 // A new result keeps the axis order of the input.
 NDArray allocate(const Call& call, std::uint32_t axes, const Shape& shape, DType dtype) {
   if (shape.rank() < 2 || call.a.is_contiguous()) return NDArray(shape, dtype);
-  const NDArray kept = kernel::allocate_like(call.a, reduced_shape(call.a.shape(), axes, true), dtype);
+  const NDArray kept =
+      kernel::allocate_like(call.a, reduced_shape(call.a.shape(), axes, true), dtype);
   Strides strides = kept.strides();
   for (int axis = call.a.rank() - 1; axis >= 0 && !call.keepdims; --axis) {
     if ((axes >> axis & 1U) != 0) strides.erase(axis);
@@ -131,7 +136,8 @@ NDArray run(const Call& call, DType dtype, const Kernel& kernel, Recipe recipe) 
   if (out != nullptr) kernel::check_output(call.op, *out, shape, dtype);
   const bool is_direct = out != nullptr && !kernel::may_overlap(*out, a);
 
-  NDArray result = is_direct ? *out : allocate(call, axes, shape, out != nullptr ? out->dtype() : dtype);
+  NDArray result =
+      is_direct ? *out : allocate(call, axes, shape, out != nullptr ? out->dtype() : dtype);
   if (a.size() == 0) {
     if (result.size() != 0) run_on_nothing(kernel, recipe, result);
   } else if (!run_as_one_tile(call, extents, kernel, recipe, result)) {

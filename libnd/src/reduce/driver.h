@@ -18,8 +18,8 @@ struct Call {
   const Axes& axes;
   bool keepdims = false;
   Out out = {};
-  const NDArray* b = nullptr;  ///< A second input, of the shape of `a`.
-  bool as_truth = false;       ///< Read the elements as bool.
+  const NDArray* b = nullptr;   ///< A second input, of the shape of `a`.
+  bool as_truth = false;        ///< Read the elements as bool.
   bool needs_elements = false;  ///< Refuse to reduce an empty axis.
 };
 
@@ -31,7 +31,8 @@ struct Results {
 
 /// Runs `recipe` on every block of outputs, and stores what it returns as `dtype`. `kernel` is the
 /// one that the recipe spends most time in.
-NDArray run(const Call& call, DType dtype, const Kernel& kernel, FunctionRef<Results(const Block&)> recipe);
+NDArray run(const Call& call, DType dtype, const Kernel& kernel,
+            FunctionRef<Results(const Block&)> recipe);
 
 /// `run` for one pass of `kernel`.
 NDArray run(const Call& call, DType dtype, const Kernel& kernel);
@@ -47,6 +48,7 @@ Results run_in_range(const Block& block, const Kernel& kernel, const Parameters&
                      Block::Slot slot = Block::result);
 
 /// `run` for one call of `run_in_range`.
-NDArray run_in_range(const Call& call, DType dtype, const Kernel& kernel, const Parameters& parameters);
+NDArray run_in_range(const Call& call, DType dtype, const Kernel& kernel,
+                     const Parameters& parameters);
 
 }  // namespace nd::reduce

@@ -104,7 +104,17 @@ const Kernel& kernel_for(Total formula, DType dtype);
 const Kernel& kernel_for(Pick formula, bool greatest, DType dtype);
 const Kernel& kernel_for(Comparison formula, DType dtype);
 
-/// True for the dtypes whose values are all floats.
+/// The running reductions.
+enum class Scan : std::uint8_t { sum, product, min, max };
+
+/// Scans the columns of a dense tile in place. `states` carries two numbers for each column from
+/// one tile to the next.
+struct ScanKernel {
+  DType dtype;
+  void (*function)(void* tile, std::int64_t width, std::int64_t rows, void* states, bool is_first);
+};
+
+/// True for the floating dtypes that f32 holds.
 constexpr bool is_narrow_float(DType dtype) { return is_floating(dtype) && dtype != f64; }
 
 /// The dtype of a mean, a norm or a distance.

@@ -1,7 +1,7 @@
 // Turns a reduction's formula into a Kernel. Compiled once per target.
 //
-// A formula derives from a Fold, which says how states start and merge. It adds the `Input` type and
-// `step(state, sample)`, and may add `finish(state, length, center)`. It is built from Parameters.
+// A formula derives from a Fold, which says how states start and merge. It adds the `Input` type
+// and `step(state, sample)`, and may add `finish(state, length, center)`.
 
 #if defined(ND_REDUCE_LOOPS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ND_REDUCE_LOOPS_INL_H
@@ -44,6 +44,8 @@ struct Fold {
   static constexpr bool is_centered = false;
   static constexpr bool is_indexed = false;
   static constexpr bool rounds = true;  ///< If so, chains of steps are kept short.
+
+  Parameters parameters;
 };
 
 /// States whose fields add up.
@@ -81,7 +83,8 @@ HWY_INLINE Vec<Lane> load_as(const Input* source, Count... count) {
       std::memcpy(padded, source, sizeof(Input) * static_cast<std::size_t>((count + ...)));
       values = hn::LoadU(narrow, padded);
     } else {
-      values = hn::MaskedLoad(hn::FirstN(narrow, static_cast<std::size_t>(count)...), narrow, source);
+      values =
+          hn::MaskedLoad(hn::FirstN(narrow, static_cast<std::size_t>(count)...), narrow, source);
     }
     if constexpr (sizeof(Input) == 1) {
       return hn::PromoteTo(Tag(), hn::PromoteTo(hn::Rebind<std::int32_t, Tag>(), values));
@@ -100,7 +103,8 @@ HWY_INLINE Vec<T> upper_part(Vec<T> x) {
     return bits_as<T>(Words(hn::ShiftRight<8 * bytes>(words)));
   } else {
     const auto partners = hn::Xor(Words::iota().raw, Words(bytes / 8).raw);
-    return bits_as<T>(Words(hn::TableLookupLanes(words, hn::IndicesFromVec(Words::Tag(), partners))));
+    return bits_as<T>(
+        Words(hn::TableLookupLanes(words, hn::IndicesFromVec(Words::Tag(), partners))));
   }
 }
 
@@ -138,7 +142,8 @@ class Loops {
  public:
   static HWY_FLATTEN void along(const Tile& given, States into) {
     const Tile tile = given;
-    const F formula(*tile.parameters);
+    F formula;
+    formula.parameters = *tile.parameters;
     for (std::int64_t row = 0; row < tile.rows; ++row) {
       const V center = F::is_centered ? static_cast<const Lane*>(tile.centers)[row] : Lane();
       const State total = fold_lanes(run(formula, tile, row, center));
@@ -149,7 +154,8 @@ class Loops {
 
   static HWY_FLATTEN void across(const Tile& given, States into) {
     const Tile tile = given;
-    const F formula(*tile.parameters);
+    F formula;
+    formula.parameters = *tile.parameters;
     for (std::int64_t row = 0; row < tile.rows; row += rows_at_once) {
       std::int64_t at = 0;
       for (; at + ways * lanes <= tile.width; at += ways * lanes) {
@@ -162,7 +168,8 @@ class Loops {
 
   static HWY_FLATTEN void finish(States states, std::int64_t count, std::int64_t length,
                                  const void* centers, const Parameters& parameters) {
-    const F formula(parameters);
+    F formula;
+    formula.parameters = parameters;
     for (std::int64_t at = 0; at < count; at += lanes) {
       formula.finish(load_state<F>(states, at), V(length), centers_at(centers, at))
           .store(states.field<Lane>(0) + at);
@@ -195,7 +202,8 @@ class Loops {
     const std::int64_t whole = tile.width - tile.width % (ways * lanes);
     std::int64_t at = 0;
     while (at < whole) {
-      const std::int64_t end = F::rounds ? HWY_MIN(whole, at + longest_chain * ways * lanes) : whole;
+      const std::int64_t end =
+          F::rounds ? HWY_MIN(whole, at + longest_chain * ways * lanes) : whole;
       State parts[ways] = {F::identity(), F::identity(), F::identity(), F::identity()};
       for (; at < end; at += ways * lanes) {
 #pragma GCC unroll 4
@@ -249,12 +257,14 @@ class Loops {
     for (std::int64_t row = first; row < end; ++row) {
 #pragma GCC unroll 4
       for (int k = 0; k < vectors; ++k) {
-        step(formula, parts[k], tile, row, at + k * lanes, centers[k], tile.position + row, tail...);
+        step(formula, parts[k], tile, row, at + k * lanes, centers[k], tile.position + row,
+             tail...);
       }
     }
 #pragma GCC unroll 4
     for (int k = 0; k < vectors; ++k) {
-      if (F::rounds && first != 0) parts[k] = F::merge(load_state<F>(into, at + k * lanes), parts[k]);
+      if (F::rounds && first != 0)
+        parts[k] = F::merge(load_state<F>(into, at + k * lanes), parts[k]);
       store_state<F>(parts[k], into, at + k * lanes);
     }
   }
@@ -301,10 +311,7 @@ template <class T, int degree, int count = 1>
 struct RealTotal : Adding<double, count> {
   using Input = T;
   using V = Vec<double>;
-
-  const Parameters parameters;
-
-  HWY_INLINE explicit RealTotal(const Parameters& given) : parameters(given) {}
+  using Fold<double, count>::parameters;
 
   [[nodiscard]] HWY_INLINE V scaled(V x, int input = 0) const {
     if constexpr (std::is_same_v<T, double>) return x * parameters.scales[input];
@@ -345,8 +352,9 @@ struct Extreme : Fold<T, 1> {
   using Limits = std::numeric_limits<T>;
 
   static constexpr bool rounds = false;
-  static constexpr T worst = Limits::has_infinity ? (greatest ? -Limits::infinity() : Limits::infinity())
-                                                  : (greatest ? Limits::lowest() : Limits::max());
+  static constexpr T worst = Limits::has_infinity
+                                 ? (greatest ? -Limits::infinity() : Limits::infinity())
+                                 : (greatest ? Limits::lowest() : Limits::max());
 
   static HWY_INLINE State identity() { return {{worst}}; }
   static HWY_INLINE State merge(const State& a, const State& b) {

@@ -17,7 +17,6 @@ template <class T, bool greatest>
 struct Value : Extreme<T, greatest> {
   using Input = T;
 
-  explicit Value(const Parameters& /*unused*/) {}
   HWY_INLINE void step(typename Fold<T, 1>::State& s, const typename Fold<T, 1>::Sample& in) const {
     s = Extreme<T, greatest>::merge({{in.x}}, s);
   }
@@ -28,7 +27,6 @@ struct Magnitude : Extreme<T, greatest> {
   using Input = T;
   using State = typename Fold<T, 1>::State;
 
-  explicit Magnitude(const Parameters& /*unused*/) {}
   static HWY_INLINE State identity() { return {{greatest ? Vec<T>(0) : Vec<T>::infinity()}}; }
   HWY_INLINE void step(State& s, const typename Fold<T, 1>::Sample& in) const {
     s = Extreme<T, greatest>::merge({{abs(in.x)}}, s);
@@ -52,7 +50,6 @@ struct NanValue : Fold<double, 1> {
   using Merger = NanValue;
   static constexpr bool rounds = false;
 
-  explicit NanValue(const Parameters& /*unused*/) {}
   static HWY_INLINE State identity() { return {{V::nan()}}; }
   static HWY_INLINE State merge(const State& a, const State& b) {
     return {{where(beats<greatest, true>(b.field[0], a.field[0]), b.field[0], a.field[0])}};
@@ -72,7 +69,6 @@ struct Place : Fold<T, 2> {
   static constexpr bool is_indexed = true;
   static constexpr int cost = 2;
 
-  explicit Place(const Parameters& /*unused*/) {}
   static HWY_INLINE State identity() {
     if constexpr (skips_nan) return {{Vec<T>::nan(), bits_as<T>(Index(-1))}};
     return {{Extreme<T, greatest>::worst, 0}};

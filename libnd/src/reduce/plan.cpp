@@ -30,7 +30,9 @@ std::int64_t rows_side_by_side(std::int64_t width) {
 
 Plan::Plan(const Inputs& given, std::uint32_t axes, const Strides& output_strides,
            const Kernel& kernel)
-    : inputs(given), kept(given.arrays[0]->shape(), ~axes), reduced(given.arrays[0]->shape(), axes) {
+    : inputs(given),
+      kept(given.arrays[0]->shape(), ~axes),
+      reduced(given.arrays[0]->shape(), axes) {
   for (int k = 0; k < inputs.count; ++k) {
     kept.add(inputs.arrays[k]->strides());
     reduced.add(inputs.arrays[k]->strides());
@@ -69,8 +71,9 @@ bool Plan::choose_staging(const Kernel& kernel, bool gathers_axes) {
   const kernel::Loop& inner = is_along ? reduced : kept;
   for (int k = 0; k < inputs.count; ++k) {
     const bool is_dense = inner.strides[k][0] == 1 || inner.extents[0] == 1;
-    const bool is_ready = inputs.read_as == kernel.input ? reads_as_is(kernel, *inputs.arrays[k])
-                                                         : inputs.arrays[k]->dtype() == inputs.read_as;
+    const bool is_ready = inputs.read_as == kernel.input
+                              ? reads_as_is(kernel, *inputs.arrays[k])
+                              : inputs.arrays[k]->dtype() == inputs.read_as;
     is_staged[k] = gathers_axes || !is_dense || !is_ready;
   }
   return is_staged[0] || is_staged[1];
@@ -97,8 +100,9 @@ void Plan::cut_across(const Kernel& kernel) {
   const std::int64_t width = kept.extents[0];
   const bool rows_join =
       width < narrow_width && !kernel.is_indexed && reduced.strides[0][0] == width;
-  const bool gathers_axes = (kept.rank > 1 && width < fewest_columns && !rows_join) ||
-                            (reduced.rank + kept.rank > 2 && width * reduced.extents[0] < smallest_tile);
+  const bool gathers_axes =
+      (kept.rank > 1 && width < fewest_columns && !rows_join) ||
+      (reduced.rank + kept.rank > 2 && width * reduced.extents[0] < smallest_tile);
   const int rank_limit = gathers_axes ? max_rank : 1;
   if (choose_staging(kernel, gathers_axes)) {
     const std::int64_t room = staging_bytes / itemsize(kernel.input);
@@ -108,7 +112,8 @@ void Plan::cut_across(const Kernel& kernel) {
     return;
   }
   outputs = Pieces(kept, most_outputs, 1);
-  const std::int64_t rows = std::clamp(2 * usual_tile / outputs.largest(), most_rows / 4, most_rows);
+  const std::int64_t rows =
+      std::clamp(2 * usual_tile / outputs.largest(), most_rows / 4, most_rows);
   terms = Pieces(reduced, rows_join ? rows * rows_side_by_side(width) : rows / 8 * 8, 1);
 }
 

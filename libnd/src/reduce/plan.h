@@ -34,7 +34,8 @@ struct Inputs {
 /// It depends on shapes, strides and dtypes, and never on the thread count.
 struct Plan {
   /// `output_strides` has one stride for each axis of the inputs.
-  Plan(const Inputs& given, std::uint32_t axes, const Strides& output_strides, const Kernel& kernel);
+  Plan(const Inputs& given, std::uint32_t axes, const Strides& output_strides,
+       const Kernel& kernel);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 

@@ -20,10 +20,12 @@ NDArray real_total(const Call& call, Total formula, const Parameters& parameters
 NDArray variance(const Call& call, double ddof, bool root, bool skips_nan) {
   const DType dtype = call.a.dtype();
   skips_nan = skips_nan && is_floating(dtype);
-  const Kernel& deviations = kernel_for(skips_nan ? Total::nan_deviations : Total::deviations, dtype);
+  const Kernel& deviations =
+      kernel_for(skips_nan ? Total::nan_deviations : Total::deviations, dtype);
   const Kernel& total = kernel_for(skips_nan ? Total::nan_sum : Total::real_sum, deviations.input);
   return run(call, real_dtype(dtype), deviations, [&](const Block& block) {
-    // Centering on any one element costs at most log2(length) bits, which f64 sums of f32 can spare.
+    // Centering on any one element costs at most log2(length) bits, which f64 sums of f32 can
+    // spare.
     if (deviations.input == f32 && block.length() > 0 && block.length() <= 1 << 22) {
       block.center_on_first();
     } else {
@@ -72,7 +74,8 @@ NDArray total(const Call& call, Total formula) {
 
 NDArray product(const Call& call, Total formula) {
   const DType dtype = call.a.dtype();
-  return run(call, total_dtype(dtype), kernel_for(is_floating(dtype) ? formula : Total::product, dtype));
+  return run(call, total_dtype(dtype),
+             kernel_for(is_floating(dtype) ? formula : Total::product, dtype));
 }
 
 }  // namespace
@@ -106,11 +109,23 @@ NDArray argmax(const NDArray& a, const Axes& axes, ReduceOptions options, Out ou
 }
 
 NDArray any(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return run({.op = "any", .a = a, .axes = axes, .keepdims = options.keepdims, .out = out, .as_truth = true}, boolean, kernel_for(Pick::value, greatest, boolean));
+  return run({.op = "any",
+              .a = a,
+              .axes = axes,
+              .keepdims = options.keepdims,
+              .out = out,
+              .as_truth = true},
+             boolean, kernel_for(Pick::value, greatest, boolean));
 }
 
 NDArray count_nonzero(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return run({.op = "count_nonzero", .a = a, .axes = axes, .keepdims = options.keepdims, .out = out, .as_truth = true}, i64, kernel_for(Total::sum, boolean));
+  return run({.op = "count_nonzero",
+              .a = a,
+              .axes = axes,
+              .keepdims = options.keepdims,
+              .out = out,
+              .as_truth = true},
+             i64, kernel_for(Total::sum, boolean));
 }
 
 NDArray norm1(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
@@ -126,7 +141,8 @@ NDArray norm_max(const NDArray& a, const Axes& axes, ReduceOptions options, Out 
 }
 
 NDArray entropy(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return run({"entropy", a, axes, options.keepdims, out}, real_dtype(a.dtype()), kernel_for(Total::entropy, f64));
+  return run({"entropy", a, axes, options.keepdims, out}, real_dtype(a.dtype()),
+             kernel_for(Total::entropy, f64));
 }
 
 NDArray amax(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
@@ -134,15 +150,23 @@ NDArray amax(const NDArray& a, const Axes& axes, ReduceOptions options, Out out)
 }
 
 NDArray amin(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return pick_magnitude({.op = "amin", .a = a, .axes = axes, .keepdims = options.keepdims, .out = out, .needs_elements = true}, least);
+  return pick_magnitude({.op = "amin",
+                         .a = a,
+                         .axes = axes,
+                         .keepdims = options.keepdims,
+                         .out = out,
+                         .needs_elements = true},
+                        least);
 }
 
 NDArray amean(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return real_total({"amean", a, axes, options.keepdims, out}, Total::magnitudes, {.average = true});
+  return real_total({"amean", a, axes, options.keepdims, out}, Total::magnitudes,
+                    {.average = true});
 }
 
 NDArray nansum(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
-  return total({"nansum", a, axes, options.keepdims, out}, is_floating(a.dtype()) ? Total::nan_sum : Total::sum);
+  return total({"nansum", a, axes, options.keepdims, out},
+               is_floating(a.dtype()) ? Total::nan_sum : Total::sum);
 }
 
 NDArray nanprod(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
@@ -170,19 +194,23 @@ NDArray nanargmax(const NDArray& a, const Axes& axes, ReduceOptions options, Out
 }
 
 NDArray var(const NDArray& a, const Axes& axes, VarianceOptions options, Out out) {
-  return variance({"var", a, axes, options.keepdims, out}, options.ddof, /*root=*/false, /*skips_nan=*/false);
+  return variance({"var", a, axes, options.keepdims, out}, options.ddof, /*root=*/false,
+                  /*skips_nan=*/false);
 }
 
 NDArray stddev(const NDArray& a, const Axes& axes, VarianceOptions options, Out out) {
-  return variance({"stddev", a, axes, options.keepdims, out}, options.ddof, /*root=*/true, /*skips_nan=*/false);
+  return variance({"stddev", a, axes, options.keepdims, out}, options.ddof, /*root=*/true,
+                  /*skips_nan=*/false);
 }
 
 NDArray nanvar(const NDArray& a, const Axes& axes, VarianceOptions options, Out out) {
-  return variance({"nanvar", a, axes, options.keepdims, out}, options.ddof, /*root=*/false, /*skips_nan=*/true);
+  return variance({"nanvar", a, axes, options.keepdims, out}, options.ddof, /*root=*/false,
+                  /*skips_nan=*/true);
 }
 
 NDArray nanstddev(const NDArray& a, const Axes& axes, VarianceOptions options, Out out) {
-  return variance({"nanstddev", a, axes, options.keepdims, out}, options.ddof, /*root=*/true, /*skips_nan=*/true);
+  return variance({"nanstddev", a, axes, options.keepdims, out}, options.ddof, /*root=*/true,
+                  /*skips_nan=*/true);
 }
 
 NDArray logsumexp(const NDArray& a, const Axes& axes, ReduceOptions options, Out out) {
@@ -192,14 +220,18 @@ NDArray logsumexp(const NDArray& a, const Axes& axes, ReduceOptions options, Out
     block.run(maximum, {}, Block::centers);
     return Results{block.run(exponentials).data, exponentials.lane};
   };
-  return run({"logsumexp", a, axes, options.keepdims, out}, real_dtype(a.dtype()), exponentials, recipe);
+  return run({"logsumexp", a, axes, options.keepdims, out}, real_dtype(a.dtype()), exponentials,
+             recipe);
 }
 
 NDArray All::operator()(const NDArray& a, const Axes& axes, ReduceOptions options) const {
-  return run({.op = "all", .a = a, .axes = axes, .keepdims = options.keepdims, .as_truth = true}, boolean, kernel_for(Pick::value, least, boolean));
+  return run({.op = "all", .a = a, .axes = axes, .keepdims = options.keepdims, .as_truth = true},
+             boolean, kernel_for(Pick::value, least, boolean));
 }
 
-NDArray All::operator()(const NDArray& a, ReduceOptions options) const { return (*this)(a, Axes(), options); }
+NDArray All::operator()(const NDArray& a, ReduceOptions options) const {
+  return (*this)(a, Axes(), options);
+}
 
 // clang-format off
 NDArray NDArray::sum(const Axes& axes, ReduceOptions options) const { return nd::sum(*this, axes, options); }

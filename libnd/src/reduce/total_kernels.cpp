@@ -21,7 +21,6 @@ using Two = Fold<double, 2>;
 
 template <class T>
 struct Sum : RealTotal<T, 1> {
-  using RealTotal<T, 1>::RealTotal;
   HWY_INLINE void step(One::State& s, const One::Sample& in) const {
     s.field[0] += this->scaled(in.x);
   }
@@ -30,13 +29,11 @@ struct Sum : RealTotal<T, 1> {
 template <class T>
 struct WrappingSum : Adding<std::int64_t> {
   using Input = T;
-  explicit WrappingSum(const Parameters& /*unused*/) {}
   HWY_INLINE void step(State& s, const Sample& in) const { s.field[0] += in.x; }
 };
 
 template <class T>
 struct Magnitudes : RealTotal<T, 1> {
-  using RealTotal<T, 1>::RealTotal;
   HWY_INLINE void step(One::State& s, const One::Sample& in) const {
     s.field[0] += abs(this->scaled(in.x));
   }
@@ -44,7 +41,6 @@ struct Magnitudes : RealTotal<T, 1> {
 
 template <class T>
 struct Squares : RealTotal<T, 2> {
-  using RealTotal<T, 2>::RealTotal;
   HWY_INLINE void step(One::State& s, const One::Sample& in) const {
     const Reals x = this->scaled(in.x);
     s.field[0] = fma(x, x, s.field[0]);
@@ -58,7 +54,6 @@ HWY_INLINE Reals spread(Reals plain, Reals squared, Reals count) {
 
 template <class T>
 struct Deviations : RealTotal<T, 2, 2> {
-  using RealTotal<T, 2, 2>::RealTotal;
   static constexpr bool is_centered = true;
   static constexpr int cost = 2;
 
@@ -80,7 +75,6 @@ struct Exponentials : Adding<T> {
   static constexpr bool is_centered = true;
   static constexpr int cost = 8;
 
-  explicit Exponentials(const Parameters& /*unused*/) {}
   static HWY_INLINE Vec<T> shift(Vec<T> center) { return where(isfinite(center), center, 0); }
   HWY_INLINE void step(State& s, const typename Fold<T, 1>::Sample& in) const {
     s.field[0] += exp(in.x - shift(in.center));
@@ -94,14 +88,12 @@ struct Entropy : Adding<double> {
   using Input = double;
   static constexpr int cost = 16;
 
-  explicit Entropy(const Parameters& /*unused*/) {}
   HWY_INLINE static void step(State& s, const Sample& in) {
     s.field[0] -= in.x * log(where(in.x == 0, 1, in.x));
   }
 };
 
 struct NanSum : RealTotal<double, 1, 2> {
-  using RealTotal::RealTotal;
   HWY_INLINE void step(State& s, const Sample& in) const {
     s.field[0] += where(isnan(in.x), 0, scaled(in.x));
     s.field[1] += where(isnan(in.x), 0, 1);
@@ -112,7 +104,6 @@ struct NanSum : RealTotal<double, 1, 2> {
 };
 
 struct NanDeviations : RealTotal<double, 2, 3> {
-  using RealTotal::RealTotal;
   static constexpr bool is_centered = true;
   static constexpr int cost = 3;
 
@@ -134,7 +125,6 @@ struct Product : Fold<T, 1> {
   using State = typename Fold<T, 1>::State;
   static constexpr bool rounds = false;  // the error of a product is the same in any order
 
-  explicit Product(const Parameters& /*unused*/) {}
   static HWY_INLINE State identity() { return {{1}}; }
   static HWY_INLINE State merge(const State& a, const State& b) {
     return {{a.field[0] * b.field[0]}};
