@@ -14,8 +14,10 @@
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
 #include <nd/ops/distance.h>
+#include <nd/ops/fuse.h>
 #include <nd/ops/index.h>
 #include <nd/ops/limits.h>
+#include <nd/ops/map.h>
 #include <nd/ops/math.h>
 #include <nd/ops/products.h>
 #include <nd/ops/reduce.h>

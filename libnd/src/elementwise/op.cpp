@@ -1,6 +1,7 @@
 #include "elementwise/op.h"
 
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dispatch.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/parallel.h>
 
@@ -8,6 +9,9 @@
 
 namespace nd::kernel {
 namespace {
+
+// Set while `op_behind` is asking: `apply` then names its op here and runs nothing.
+[[gnu::tls_model("initial-exec")]] thread_local const ElementwiseOp** asked_op = nullptr;
 
 DType wider(DType dtype) {
   switch (dtype) {
@@ -70,6 +74,10 @@ NDArray run_small(const ElementwiseOp& op, std::span<const Operand> inputs, Out 
 }
 
 NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
+  if (asked_op != nullptr) {
+    *std::exchange(asked_op, nullptr) = &op;
+    return {};
+  }
   const Signature signature = resolve(op, inputs);
   MapOperand operands[1 + max_arity];
   for (std::size_t k = 0; k < inputs.size(); ++k) {
@@ -128,6 +136,14 @@ NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out)
   const bool is_small = small_alike(op, inputs) != nullptr &&
                         (out.array() == nullptr || takes_result_directly(*out.array(), inputs));
   return is_small ? run_small(op, inputs, out) : run_planned(op, inputs, out);
+}
+
+const ElementwiseOp& op_behind(FunctionRef<void()> call) {
+  static_cast<void>(active_target());  // the one thing in `call` that could throw
+  const ElementwiseOp* op = nullptr;
+  asked_op = &op;
+  call();
+  return *op;
 }
 
 }  // namespace nd::kernel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nd/core/function_ref.h>
 #include <nd/kernel/map.h>
 
 #include <array>
@@ -53,5 +54,8 @@ NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out)
 inline NDArray apply(const ElementwiseOp& op, std::initializer_list<Operand> inputs, Out out) {
   return apply(op, std::span(inputs.begin(), inputs.size()), out);
 }
+
+/// The op that `call`, a call of a public element-wise function on numbers, would run.
+[[nodiscard]] const ElementwiseOp& op_behind(FunctionRef<void()> call);
 
 }  // namespace nd::kernel

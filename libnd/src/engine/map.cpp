@@ -79,11 +79,10 @@ class MapCall {
         starts[k] = array->raw_data();
       } else {
         starts[k] = filled + used;
+        if (size > std::ssize(filled)) return false;
         used += ceil_div(size * itemsize(dtype), 64) * 64;
         if (used > std::ssize(filled)) return false;
-        std::uint64_t number = 0;
-        operands_[k].value.scalar().store(&number, dtype);
-        plane_copier(itemsize(dtype))(starts[k], &number, {size, 1, 0}, {1, 0, 0});
+        fill(starts[k], dtype, operands_[k].value.scalar(), size);
       }
     }
     if (size * kernel.cost < work_per_thread) {
@@ -129,12 +128,18 @@ class MapCall {
   std::forward_list<NDArray> copies_;  // of inputs that overlap an output
 };
 
-void convert_kernel(void* const* runs, std::int64_t count, const void* parameters) {
-  const auto* operands = static_cast<const MapOperand*>(parameters);
-  convert(runs[0], operands[0].dtype, runs[1], operands[1].dtype, count);
+}  // namespace
+
+void fill(void* run, DType dtype, Scalar number, std::int64_t count) {
+  std::uint64_t element = 0;
+  number.store(&element, dtype);
+  plane_copier(itemsize(dtype))(run, &element, {count, 1, 0}, {1, 0, 0});
 }
 
-}  // namespace
+void convert_kernel(void* const* runs, std::int64_t count, const void* dtypes) {
+  convert(runs[0], static_cast<const DType*>(dtypes)[0], runs[1],
+          static_cast<const DType*>(dtypes)[1], count);
+}
 
 void map(std::string_view op, const MapKernel& kernel, std::span<const MapOperand> operands) {
   MapCall(op, operands).run(kernel, kernel);
@@ -146,7 +151,8 @@ void assign(std::string_view op, const NDArray& destination, Operand source) {
     return check_writable(op, destination);
   const DType from = array != nullptr ? array->dtype() : destination.dtype();
   const MapOperand operands[] = {writes(destination, destination.dtype()), reads(source, from)};
-  const MapKernel converting{convert_kernel, operands};
+  const DType dtypes[] = {destination.dtype(), from};
+  const MapKernel converting{convert_kernel, dtypes};
   MapCall(op, operands)
       .run(converting, from == destination.dtype() ? MapKernel{nullptr} : converting);
 }

@@ -1,0 +1,97 @@
+#include <nd/ops/create.h>
+#include <nd/ops/fuse.h>
+#include <nd/runtime/memory.h>
+
+#include "support/expect.h"
+
+namespace nd {
+namespace {
+
+using test::holds;
+using test::matches;
+using test::refuses;
+
+NDArray wave(const Shape& shape, double frequency) {
+  NDArray a = empty(shape);
+  for (std::int64_t i = 0; i < a.size(); ++i)
+    a.data<float>()[i] = static_cast<float>(std::sin(frequency * static_cast<double>(i)));
+  return a;
+}
+
+TEST(Fuse, GivesTheBitsOfTheSameFormulaOnArrays) {
+  const auto formula = [](const auto& x, const auto& y, const auto& z, double rate) {
+    const auto mixed = rate * x + (1 - rate) * y * y;
+    return where(x > z, mixed - tanh(z) * x, y * z - mixed) / sqrt(abs(mixed) + 1e-3);
+  };
+  const auto fused = fuse([&](Expr x, Expr y, Expr z) { return formula(x, y, z, 0.9); });
+  const NDArray x = wave({301, 257}, 1);
+  const NDArray y = wave({257, 301}, 2).t();
+  for (const NDArray& z : {wave({257}, 3), wave({301, 1}, 3).astype(f64), ones({}, i32)}) {
+    const NDArray wanted = formula(x, y, z, 0.9);
+    EXPECT_EQ(fused(x, y, z).dtype(), wanted.dtype());
+    EXPECT_TRUE(matches(fused(x, y, z), wanted));
+  }
+}
+
+TEST(Fuse, WritesBackParametersTakenByReference) {
+  const auto step = fuse([](Expr& weight, Expr& velocity, Expr g, Expr rate) {
+    const Expr before = velocity;
+    velocity = 0.5 * velocity - rate * g;
+    weight += velocity - before;
+  });
+  NDArray state = array({{1.F, 2.F}, {3.F, 4.F}});
+  step(state(all, 0), state(all, 1), array({1.F, 2.F}), 2);
+  EXPECT_TRUE(holds(state, {-2, -1, -3, -2}));
+}
+
+TEST(Fuse, ReadsEveryArgumentAsItWasBefore) {
+  NDArray a = array({1, 2});
+  NDArray b = array({3, 4});
+  fuse([](Expr& x, Expr& y) { std::swap(x, y); })(a, b);
+  EXPECT_TRUE(holds(a, {3, 4}) && holds(b, {1, 2}));
+  fuse([](Expr& x, Expr& y, Expr z) {
+    x = x + 10;
+    y = z * 2;
+  })(a, b, a);
+  EXPECT_TRUE(holds(a, {13, 14}) && holds(b, {6, 8}));
+}
+
+TEST(Fuse, ReturnsSeveralResultsOfTheirOwnDtypes) {
+  const auto split = fuse([](Expr x) {
+    const Expr doubled = x + x;
+    return std::tuple(doubled / 2, doubled, doubled, x < 0, Expr(7));
+  });
+  const auto [halved, doubled, again, is_negative, seven] = split(array<std::int8_t>({100, -3}));
+  EXPECT_TRUE(holds(halved, {-28, -3}) && holds(doubled, {-56, -6}) && holds(again, {-56, -6}));
+  EXPECT_TRUE(holds(is_negative, {0, 1}) && holds(seven, {7, 7}));
+  EXPECT_TRUE(halved.dtype() == f64 && doubled.dtype() == i8 && is_negative.dtype() == boolean);
+}
+
+TEST(Fuse, AWarmCallAsksTheSystemForNothing) {
+  if (!pool_enabled()) GTEST_SKIP() << "sanitizer builds bypass the pool";
+  const auto decay = fuse([](Expr& x, Expr rho) { x = rho * x + exp(-x); });
+  const NDArray x = ones({100'000});
+  decay(x, 0.5);
+  const std::int64_t before = pool_stats().system_allocations;
+  decay(x, 0.25);
+  EXPECT_EQ(pool_stats().system_allocations, before);
+}
+
+TEST(Fuse, RefusesMisuse) {
+  const auto halve = fuse([](Expr& x, Expr y) { x = y / 2; });
+  EXPECT_TRUE(refuses([&] { halve(1.0, ones({2})); }, "must be an array"));
+  EXPECT_TRUE(refuses<ShapeError>([&] { halve(ones({1}), ones({2})); }, "output has [1]"));
+  EXPECT_TRUE(refuses<DTypeError>([&] { halve(ones({2}, i32), 3); }, "cannot hold"));
+  EXPECT_TRUE(refuses([] { return fuse([](Expr x) { x = x + 1; }); }, "nd::Expr&"));
+  Expr escaped = 0;
+  static_cast<void>(fuse([&](Expr x) { return escaped = x + 1; }));
+  EXPECT_TRUE(refuses([&] { return escaped + 1; }, "only inside"));
+  EXPECT_TRUE(refuses([&] { return fuse([&](Expr x) { return x + escaped; }); }, "only inside"));
+  const auto endless = [](Expr& x) {
+    for (int i = 0; i < 5000; ++i) x += 1;
+  };
+  EXPECT_TRUE(refuses([&] { return fuse(endless); }, "limit is 4096"));
+}
+
+}  // namespace
+}  // namespace nd
