@@ -32,13 +32,25 @@ class Axes {
 /// `axis` counted from the front. Throws ShapeError, naming `op`, if `shape` has no such axis.
 [[nodiscard]] ND_API int normalize_axis(std::string_view op, std::int64_t axis, const Shape& shape);
 
+namespace detail {
+
+/// As the first member of an options struct, it leaves designated initialisers as the only way to
+/// fill the struct, so that `{0}` can only mean axes.
+struct NamedOnly {
+  constexpr explicit NamedOnly(std::nullptr_t, std::nullptr_t) {}
+};
+
+}  // namespace detail
+
 /// Options of a reduction.
 struct ReduceOptions {
+  [[no_unique_address]] detail::NamedOnly named_only{nullptr, nullptr};
   bool keepdims = false;  ///< Keep the reduced axes, with extent 1.
 };
 
 /// Options of a variance or a standard deviation.
 struct VarianceOptions {
+  [[no_unique_address]] detail::NamedOnly named_only{nullptr, nullptr};
   double ddof = 1;        ///< The divisor is the count minus this. NumPy's default is 0.
   bool keepdims = false;  ///< Keep the reduced axes, with extent 1.
 };

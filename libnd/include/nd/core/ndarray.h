@@ -220,10 +220,19 @@ class ND_API NDArray {
   [[nodiscard]] NDArray argmin(ReduceOptions options) const;
   [[nodiscard]] NDArray argmax(const Axes& axes = {}, ReduceOptions options = {}) const;
   [[nodiscard]] NDArray argmax(ReduceOptions options) const;
-  [[nodiscard]] NDArray var(const Axes& axes = {}, VarianceOptions options = {}) const;
-  [[nodiscard]] NDArray var(VarianceOptions options) const;
-  [[nodiscard]] NDArray stddev(const Axes& axes = {}, VarianceOptions options = {}) const;
-  [[nodiscard]] NDArray stddev(VarianceOptions options) const;
+  [[nodiscard]] NDArray var(const Axes& axes, VarianceOptions options) const;
+  [[nodiscard]] NDArray var(VarianceOptions options = {}) const;
+  // A template, to lose the tie: g++ 12 can read `{.ddof = 0}` as axes too.
+  template <class = void>
+  [[nodiscard]] NDArray var(const Axes& axes) const {
+    return var(axes, {});
+  }
+  [[nodiscard]] NDArray stddev(const Axes& axes, VarianceOptions options) const;
+  [[nodiscard]] NDArray stddev(VarianceOptions options = {}) const;
+  template <class = void>
+  [[nodiscard]] NDArray stddev(const Axes& axes) const {
+    return stddev(axes, {});
+  }
 
   /// @}
 
