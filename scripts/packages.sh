@@ -3,7 +3,7 @@
 build_packages=(
   g++ cmake ninja-build pkg-config ccache
   libhwy-dev libsleef-dev libfmt-dev librandom123-dev zlib1g-dev libzip-dev nlohmann-json3-dev
-  libcsv-dev libdlpack-dev libopenblas0-openmp liblapacke-dev libdnnl-dev
+  libdlpack-dev libopenblas0-openmp liblapacke-dev libdnnl-dev
   libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev
 )
 data_packages=(dataset-fashion-mnist)
