@@ -95,6 +95,12 @@ NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Ou
     map(op.name, {op.kernel(signature.computed), nullptr, op.cost},
         std::span(operands, 1 + inputs.size()));
   }
+  for (const Operand& input : inputs) {
+    // A temporary lives to the end of its statement, and would keep the next op from reusing it.
+    const bool was_reused = out.array() == nullptr && input.is_temporary() &&
+                            input.array()->raw_data() == result.raw_data();
+    if (was_reused) const_cast<NDArray&>(*input.array()) = NDArray();
+  }
   return result;
 }
 

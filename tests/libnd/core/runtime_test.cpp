@@ -51,7 +51,7 @@ TEST_F(Pool, StaysWithinItsLimitExceptInAWorkspace) {
     static_cast<void>(empty({large}));
     EXPECT_GE(pool_stats().bytes_cached, 4 * large);
   }
-  for (int i = 1; i < 20; ++i) static_cast<void>(empty({i * 70'000}));
+  for (int i = 1; i < 20; ++i) static_cast<void>(empty({i * 80'000}));
   EXPECT_LE(pool_stats().bytes_cached, in_threads + large);
   EXPECT_EQ(survivor.at<int>({-1}), 1);
   set_pool_limit(limit);
