@@ -37,7 +37,7 @@ V asinh(V x) {
   const V size = abs(x);
   const V excess = size + size * size / (1 + sqrt(fma(size, size, 1)));
   return copysign(
-      log1p(where(size > large, size, excess)) + where(size > large, std::numbers::ln2, 0), x);
+      log1p(where(size > large, size - 1, excess)) + where(size > large, std::numbers::ln2, 0), x);
 }
 
 template <class V>
