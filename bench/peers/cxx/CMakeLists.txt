@@ -26,14 +26,16 @@ function(add_peer name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name} ${sources})
   target_compile_options(${name} PRIVATE -march=native)
-  target_link_libraries(${name} PRIVATE peer OpenMP::OpenMP_CXX)
+  target_link_libraries(${name} PRIVATE peer)
 endfunction()
 
 add_peer(limit)
+target_link_libraries(limit PRIVATE OpenMP::OpenMP_CXX)
 
 find_path(EIGEN Eigen/Core PATH_SUFFIXES eigen3)
 if(EIGEN)
   add_peer(eigen)
+  target_link_libraries(eigen PRIVATE OpenMP::OpenMP_CXX)
   target_include_directories(eigen SYSTEM PRIVATE ${EIGEN})
 endif()
 

@@ -30,6 +30,11 @@ formula("copy_transposed", "torch")(lambda torch, a: a.T.contiguous())
 formula("astype", "numpy", "jax")(lambda xp, a, dtype: a.astype(long_dtype_name(dtype)))
 formula("astype", "torch")(lambda torch, a, dtype: a.to(getattr(torch, long_dtype_name(dtype))))
 
+formula("bell")(lambda xp, a, b, c: xp.exp(-(a - b) * (a - b) / c))
+formula("blend")(
+    lambda xp, a, b, c: (0.9 * a + 0.1 * b) / (xp.sqrt(0.99 * c + 0.01 * (b * b)) + 1e-8)
+)
+
 formula("sum")(lambda xp, a, axis: a.sum(axis))
 formula("mean")(lambda xp, a, axis: a.mean(axis))
 formula("max")(lambda xp, a, axis: xp.amax(a, axis))

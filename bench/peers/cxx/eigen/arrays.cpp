@@ -41,6 +41,10 @@ const Family family([] {
   add_map<0, 1>("greater", [](auto& a, auto& b) { return a > b; });
   add_map<0, 1>("pow", [](auto& a, auto& b) { return a.pow(b); });
   add_map<0, 1, 2>("multiply_add", [](auto& a, auto& b, auto& c) { return a * b + c; });
+  add_map<0, 1, 2>("bell", [](auto& a, auto& b, auto& c) { return (-(a - b).square() / c).exp(); });
+  add_map<0, 1, 2>("blend", [](auto& a, auto& b, auto& c) {
+    return (0.9F * a + 0.1F * b) / ((0.99F * c + 0.01F * b.square()).sqrt() + 1e-8F);
+  });
   add_map<0>("scale", [](auto& a) { return a * 2.5F; });
   add_map<0>("copy", [](auto& a) { return a.head(a.size()); });
   add_map<0>("exp", [](auto& a) { return a.exp(); });
