@@ -1,0 +1,7 @@
+# nd_add_example(target source libraries...)
+function(nd_add_example target source)
+  add_executable(${target} ${source})
+  nd_configure(${target})
+  target_link_libraries(${target} PRIVATE ${ARGN})
+endfunction()
+
