@@ -276,7 +276,7 @@ void check_scan(const ScanRow& row, Trial& trial) {
     if (at[axis] == 0) return;
     Position before = at;
     --before[axis];
-    const Real pair[] = {wanted.at(before), wanted.at(at)};
+    const std::array pair{wanted.at(before), wanted.at(at)};
     const Real result = wraps ? wrap_to(row.combine_integers(pair), dtype) : row.combine(pair);
     wanted.at(at) = result;
     // A sum is right to the last place but for the reference's own rounding. A product gathers one
