@@ -1,0 +1,285 @@
+#include "products/builtin.h"
+
+#include <nd/kernel/scratch.h>
+#include <nd/runtime/threads.h>
+
+#include <cstdlib>
+#include <optional>
+
+namespace nd::products {
+namespace {
+
+using kernel::ceil_div;
+using kernel::Scratch;
+using std::int64_t;
+
+int64_t tune(const char* name, int64_t fallback) { const char* v = std::getenv(name); return v ? std::atoll(v) : fallback; }
+// A block of B, at most this deep and this large, stays in L2 while strips of A pass over it.
+const int64_t block_depth = tune("KC", 384);
+const int64_t block_bytes = tune("BB", 512) << 10;
+const int64_t strip_rows = tune("SR", 48);
+const int64_t l1_bytes = tune("L1", 32) << 10;
+// With fewer rows of A than this, B is read too few times for packing it to pay.
+const int64_t rows_worth_packing = tune("RP", 24);
+const int64_t stream_depth = tune("SD", 32);
+const int64_t pack_a_min = tune("PA", 128);
+
+constexpr int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
+// The size of the fewest equal pieces of `total` that are no larger than `most`.
+int64_t even_piece(int64_t total, int64_t most) {
+  return total <= most ? total : ceil_div(total, ceil_div(total, most));
+}
+
+// Computes blocks of C as register tiles, each a sum of outer products.
+template <class T>
+class TiledProduct {
+ public:
+  TiledProduct(const Gemm<T>& product, const Kernels<T>& loops) : p_(product), loops_(loops) {
+    const bool is_dense_b = p_.b.column_stride == 1 || p_.n == 1;
+    const int64_t b_span = p_.k * std::abs(p_.b.row_stride) * size;
+    const bool is_one_panel = p_.b.row_stride <= loops_.panel_width && p_.b.row_stride >= 0;
+    packs_b_ = !is_dense_b || (p_.m >= rows_worth_packing && b_span > l1_bytes && !is_one_panel);
+    // Unpacked, a B that comes from memory is read a few long rows at a time, which prefetches well.
+    const bool streams_b = !packs_b_ && p_.m < rows_worth_packing && b_span > 2 * block_bytes && p_.n > 4 * loops_.panel_width;
+    depth_ = even_piece(p_.k, streams_b ? stream_depth : block_depth);
+  }
+
+  void operator()(const Block& block) const {
+    const int64_t columns = block.right - block.left;
+    const int64_t most = block_bytes / (depth_ * size);
+    const int64_t width = round_up(even_piece(columns, most), loops_.panel_width);
+    const bool pads_b = !loops_.masks_loads && columns % loops_.lanes != 0;
+    // Along its sums a transposed A touches a cache line for each value.
+    const bool packs_a = p_.a.row_stride == 1 && columns >= pack_a_min &&
+                         depth_ * std::abs(p_.a.column_stride) * size > 2 * l1_bytes &&
+                         p_.a.column_stride > strip_rows && p_.m >= rows_worth_packing;
+    std::optional<Scratch> b_space;
+    std::optional<Scratch> a_space;
+    if (packs_b_ || pads_b) b_space.emplace(depth_ * (packs_b_ ? width : loops_.panel_width) * size);
+    if (packs_a) a_space.emplace(depth_ * strip_rows * size);
+
+    for (int64_t left = block.left; left < block.right; left += width) {
+      const Block part{block.top, block.bottom, left, std::min(left + width, block.right)};
+      for (int64_t first = 0; first < p_.k; first += depth_) {
+        multiply(depth_slice(p_, first, depth_), part, a_space ? a_space->data<T>() : nullptr,
+                 b_space ? b_space->data<T>() : nullptr);
+      }
+    }
+  }
+
+ private:
+  static constexpr int64_t size = sizeof(T);
+
+  [[nodiscard]] int64_t padded(int64_t columns) const {
+    return (columns + loops_.lanes - 1) & -loops_.lanes;
+  }
+
+  [[nodiscard]] bool is_packed(int64_t columns) const {
+    return packs_b_ || (!loops_.masks_loads && columns != padded(columns));
+  }
+
+  void pack_panel(T* packed, Matrix<const T> b, int64_t depth, int64_t columns) const {
+    if (b.column_stride == 1) return loops_.pack(packed, b.data, b.row_stride, depth, columns);
+    if (!loops_.masks_loads && columns != padded(columns))
+      std::fill_n(packed, depth * padded(columns), T{0});
+    copy_matrix<T>({packed, padded(columns)}, b, depth, columns);
+  }
+
+  void multiply(const Gemm<T>& p, const Block& block, T* a_space, T* b_space) const {
+    for (int64_t top = block.top; top < block.bottom; top += strip_rows) {
+      const int64_t rows = std::min(strip_rows, block.bottom - top);
+      Matrix<const T> a = p.a.from(top, 0);
+      if (a_space != nullptr) {
+        loops_.pack(a_space, a.data, a.column_stride, p.k, rows);
+        a = {a_space, 1, padded(rows)};
+      }
+      T* packed = b_space;
+      for (int64_t left = block.left; left < block.right; left += loops_.panel_width) {
+        const int64_t columns = std::min(loops_.panel_width, block.right - left);
+        Matrix<const T> b = p.b.from(0, left);
+        if (is_packed(columns)) {
+          // Each panel is packed just before its first use, which then finds it in cache.
+          if (top == block.top) pack_panel(packed, b, p.k, columns);
+          b = {packed, padded(columns)};
+          packed += p.k * b.row_stride;
+        }
+        loops_.multiply({rows, columns, p.k, a, b.data, b.row_stride, p.c.from(top, left).data,
+                         p.c.row_stride, p.alpha, p.beta, p.bias ? p.bias + left : nullptr});
+      }
+      finish_block(p, {top, top + rows, block.left, block.right});
+    }
+  }
+
+  const Gemm<T>& p_;
+  const Kernels<T>& loops_;
+  bool packs_b_;
+  int64_t depth_;
+};
+
+// Computes a block of a C that has few columns, as inner products of dense rows of A. The bias is a
+// matrix so that it can be transposed with the product.
+template <class T>
+void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block,
+                      const Kernels<T>& loops) {
+  constexpr int64_t depth = 8192 / sizeof(T);
+  constexpr int64_t height = 16 * row_group;
+  alignas(64) T staged[2][depth];
+  T sums[height];
+  const auto dense_row = [](T* space, Matrix<const T> row, int64_t count) -> const T* {
+    if (row.column_stride == 1) return row.data;
+    copy_matrix<T>({space, count}, row, 1, count);
+    return space;
+  };
+
+  for (int64_t top = block.top; top < block.bottom; top += height) {
+    const int64_t rows = std::min(height, block.bottom - top);
+    for (int64_t first = 0; first < p.k; first += depth) {
+      const int64_t count = std::min(depth, p.k - first);
+      const T beta = first == 0 ? p.beta : 1;
+      const T* const a = dense_row(staged[0], p.a.from(top, first), count);  // strided only if m is 1
+      for (int64_t column = block.left; column < block.right; ++column) {
+        const T* const x = dense_row(staged[1], p.b.from(first, column).t(), count);
+        loops.dots(sums, a, p.a.row_stride, rows, x, count);
+        for (int64_t r = 0; r < rows; ++r) {
+          T& c = *p.c.from(top + r, column).data;
+          T value = p.alpha * sums[r];
+          if (bias.data != nullptr && first == 0) value += *bias.from(top + r, column).data;
+          c = beta == 0 ? value : value + beta * c;
+        }
+      }
+    }
+  }
+}
+
+// True if inner products beat tiles, whose vectors would be mostly empty. Each inner product ends
+// with a sum across lanes, which costs about as much as 12 multiply-adds.
+template <class T>
+bool suits_dots(const Gemm<T>& p, int64_t lanes) {
+  if (p.m == 1 && p.n == 1) return p.k > 4;
+  return p.a.column_stride == 1 && p.n < lanes && p.n * (p.k + 12 * lanes) * 5 < p.k * lanes * 4;
+}
+
+// Cuts C into one block for each thread that is worth waking, and calls `body` on each.
+template <class T>
+void for_blocks(const Gemm<T>& p, int64_t column_unit, FunctionRef<void(const Block&)> body) {
+  const int64_t worth = work_of(p) / kernel::work_per_thread;
+  const int64_t threads = worth < 2 ? 1 : std::min<int64_t>(worth, num_threads());
+  if (threads == 1) return body({0, p.m, 0, p.n});
+
+  int64_t height = p.m;
+  int64_t width = p.n;
+  double least_time = 0;
+  for (int64_t across = 1; across <= threads; ++across) {
+    const int64_t rows = std::min(p.m, round_up(ceil_div(p.m, threads / across), row_group));
+    const int64_t columns = std::min(p.n, round_up(ceil_div(p.n, across), column_unit));
+    // Beside its arithmetic a thread fetches its rows of A, and packs its columns of B.
+    const double time = static_cast<double>(rows + 12) * static_cast<double>(columns + 6);
+    if (across == 1 || time < least_time) {
+      least_time = time;
+      height = rows;
+      width = columns;
+    }
+  }
+  const int64_t across = ceil_div(p.n, width);
+  const auto run = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t top = i / across * height;
+      const int64_t left = i % across * width;
+      body({top, std::min(top + height, p.m), left, std::min(left + width, p.n)});
+    }
+  };
+  kernel::parallel_for(ceil_div(p.m, height) * across, kernel::work_per_thread, run);
+}
+
+template <class T>
+void multiply_blocks(const Gemm<T>& p, const Kernels<T>& loops) {
+  const Matrix<const T> bias{p.bias, 0, 1};
+  if (suits_dots(p, loops.lanes)) {
+    return for_blocks(p, p.n, [&](const Block& block) {
+      multiply_by_dots(p, bias, block, loops);
+      finish_block(p, block);
+    });
+  }
+  const Gemm<T> flipped = transposed(p);
+  // A few rows times a transposed B: inner products spare the transposition.
+  if (p.b.row_stride == 1 && p.b.column_stride != 1 && p.m <= 4 && p.k >= 8 * p.m) {
+    return for_blocks(flipped, p.m, [&](const Block& block) {
+      multiply_by_dots(flipped, bias.t(), block, loops);
+      finish_block(p, {block.left, block.right, block.top, block.bottom});
+    });
+  }
+  // A column-major matrix times a vector fills its vectors better as a row times a matrix.
+  if (p.n == 1 && p.m > 1 && p.a.row_stride == 1 && p.c.row_stride == 1 && p.bias == nullptr) {
+    for_blocks(flipped, loops.lanes, TiledProduct<T>(flipped, loops));
+    return finish_block(p, {0, p.m, 0, 1});
+  }
+  for_blocks(p, loops.lanes, TiledProduct<T>(p, loops));
+}
+
+// A small C with long sums gives threads nothing to share but the sums. They are cut into `parts`,
+// a number that depends on the shape alone, and the parts are added in order.
+template <class T>
+void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops) {
+  const int64_t depth = round_up(ceil_div(p.k, parts), 16);
+  parts = ceil_div(p.k, depth);
+  const int64_t pitch = round_up(p.m * p.n, 16);
+  const Scratch space(parts * pitch * static_cast<int64_t>(sizeof(T)));
+  T* const partial = space.data<T>();
+  kernel::parallel_for(parts, work_of(p) / parts, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Gemm<T> slice = depth_slice(p, i * depth, depth);
+      multiply_blocks<T>({p.m, p.n, slice.k, slice.a, slice.b, {partial + i * pitch, p.n}}, loops);
+    }
+  });
+  for (int64_t i = 1; i < parts; ++i) {
+#pragma omp simd
+    for (int64_t at = 0; at < p.m * p.n; ++at) partial[at] += partial[i * pitch + at];
+  }
+  for (int64_t r = 0; r < p.m; ++r) {
+    T* const c = p.c.from(r, 0).data;
+    for (int64_t j = 0; j < p.n; ++j) {
+      const T value = p.alpha * partial[r * p.n + j] + (p.bias != nullptr ? p.bias[j] : 0);
+      c[j] = p.beta == 0 ? value : value + p.beta * c[j];
+    }
+  }
+  finish_block(p, {0, p.m, 0, p.n});
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_planned(const Gemm<T>& p, const Kernels<T>& loops) {
+  constexpr int64_t small_c = 4096;
+  constexpr int64_t least_depth = 512;
+  constexpr int64_t most_parts = 32;
+  if (p.k >= 2 * least_depth && p.m * p.n <= small_c) {
+    const int64_t parts = std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread});
+    if (parts > 1) return multiply_in_parts(p, parts & -2, loops);
+  }
+  multiply_blocks(p, loops);
+}
+
+}  // namespace
+
+template <class T>
+void builtin_gemm(const Gemm<T>& p) {
+  const Kernels<T>& loops = kernels<T>();
+  // A small product is one panel or a few, read where they lie.
+  constexpr int64_t small = 32;
+  if (std::max({p.m, p.n, p.k}) > small || p.b.column_stride != 1 || (p.n == 1 && p.k > 12) ||
+      (!loops.masks_loads && (p.n & (loops.lanes - 1)) != 0)) {
+    return multiply_planned(p, loops);
+  }
+  for (int64_t left = 0; left < p.n; left += loops.panel_width) {
+    loops.multiply({p.m, std::min(loops.panel_width, p.n - left), p.k, p.a, p.b.data + left,
+                    p.b.row_stride, p.c.data + left, p.c.row_stride, p.alpha, p.beta,
+                    p.bias ? p.bias + left : nullptr});
+  }
+  finish_block(p, {0, p.m, 0, p.n});
+}
+
+template void builtin_gemm(const Gemm<float>&);
+template void builtin_gemm(const Gemm<double>&);
+template void builtin_gemm(const Gemm<std::int32_t>&);
+template void builtin_gemm(const Gemm<std::int64_t>&);
+
+}  // namespace nd::products
