@@ -2,11 +2,11 @@
 #include <nd/kernel/fail.h>
 #include <nd/kernel/loop.h>
 #include <nd/ops/products.h>
-#include <nd/runtime/threads.h>
 
 #include <cmath>
 
 #include "products/route.h"
+#include "products/stacks.h"
 
 namespace nd {
 namespace {
@@ -74,14 +74,9 @@ void multiply_stacks(const NDArray& a, const NDArray& b, const NDArray& c, GemmO
       products::route(p, choice);
     }
   };
-  // Threads take whole products, unless a few large ones would leave some of them idle.
   constexpr int64_t call_work = 200;
-  const int64_t work = products::work_of(first) + call_work;
-  const int64_t count = loop.size();
-  const bool is_uneven = count < 8 * num_threads() && count % num_threads() != 0;
-  const bool takes_turns = choice.backend != nullptr && !choice.backend->is_reentrant();
-  if (takes_turns || (is_uneven && work > 4 * kernel::work_per_thread)) return run(0, count);
-  kernel::parallel_for(count, work, run);
+  products::share_stack(loop.size(), products::work_of(first) + call_work,
+                        choice.backend == nullptr || choice.backend->is_reentrant(), run);
 }
 
 // Narrow integers wrap to the same low bits in a wider type; a bool result counts its true terms.

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <nd/kernel/gemm.h>
+
+#include <cstdint>
+
+// LU, Cholesky and substitution for matrices so small that a call to LAPACK, with its locks and
+// allocations, costs more than the arithmetic.
+
+namespace nd::linalg {
+
+using kernel::Matrix;
+
+/// The largest order that the kernels take.
+inline constexpr int small_order = 32;
+
+/// `count` rounded up to whole cache lines of `T`, which are whole vectors on every target.
+template <class T>
+constexpr std::int64_t padded(std::int64_t count) {
+  constexpr std::int64_t line = 64 / sizeof(T);
+  return (count + line - 1) & -line;
+}
+
+/// How a square matrix is, or is to be, factored.
+enum class Method : std::uint8_t { lu, cholesky, lower, upper, unit_lower, unit_upper };
+
+/// The factors of one matrix, as LAPACK lays them out: column-major, with 1-based row swaps. The
+/// kernels also need the transpose of a Cholesky factor above its diagonal.
+template <class T>
+struct Factors {
+  Method method;
+  int n;
+  T* values;
+  int* pivots;
+
+  [[nodiscard]] int ld() const { return static_cast<int>(padded<T>(n)); }
+  [[nodiscard]] T* column(int j) const { return values + j * padded<T>(n); }
+};
+
+/// What a kernel found. Positive values are LAPACK's `info`: the first pivot that failed.
+enum Outcome : int { fine = 0, input_not_finite = -1, solution_not_finite = -2 };
+
+/// One SIMD target's kernels.
+template <class T>
+struct SmallKernels {
+  int (*lu)(const Factors<T>& factors, const Matrix<const T>& a);
+  int (*cholesky)(const Factors<T>& factors, const Matrix<const T>& a);
+  /// Solves for `columns` right-hand sides. `x` is written last, and only on success.
+  int (*solve)(const Factors<T>& factors, const Matrix<const T>& b, const Matrix<T>& x,
+               std::int64_t columns);
+  /// Takes a dense run of any length.
+  bool (*all_finite)(const T* values, std::int64_t count);
+};
+
+/// The active target's kernels, for float or double.
+template <class T>
+const SmallKernels<T>& small_kernels();
+
+}  // namespace nd::linalg

@@ -1,0 +1,127 @@
+#include "linalg/square.h"
+
+namespace nd::linalg {
+namespace {
+
+bool is_unit(Method method) { return method == Method::unit_lower || method == Method::unit_upper; }
+
+bool is_upper(Method method) { return method == Method::upper || method == Method::unit_upper; }
+
+// A triangular matrix is its own factor.
+template <class T>
+int load_triangle(const Factors<T>& f, Matrix<const T> a) {
+  const Triangle triangle = is_upper(f.method) ? Triangle::upper : Triangle::lower;
+  const bool is_finite = load_columns(f.values, f.ld(), a, f.n, f.n, triangle);
+  for (int j = 0; is_unit(f.method) && j < f.n; ++j) f.column(j)[j] = 1;
+  if (!is_finite && !small_kernels<T>().all_finite(f.values, std::int64_t{f.n} * f.ld()))
+    return input_not_finite;
+  for (int j = 0; j < f.n; ++j) {
+    if (f.column(j)[j] == 0) return j + 1;
+  }
+  return fine;
+}
+
+template <class T>
+int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> a) {
+  if (f.method == Method::lu) {
+    if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
+    return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
+  }
+  if (!load_columns(f.values, f.ld(), a, f.n, f.n, Triangle::lower)) return input_not_finite;
+  const int info = lapack.call<T>(Routine::potrf, 'L', f.n, f.values, f.ld());
+  // Kept factors may meet the small kernels later, under another back end.
+  for (int j = 1; f.n <= small_order && j < f.n; ++j) {
+    for (int i = 0; i < j; ++i) f.column(j)[i] = f.column(i)[j];
+  }
+  return info;
+}
+
+template <class T>
+int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> b, Matrix<T> x,
+                    int columns) {
+  const std::int64_t count = std::int64_t{f.n} * columns;
+  const Buffer<T> space(count);
+  T* const sides = space.data();
+  if (!load_columns(sides, f.n, b, f.n, columns)) return input_not_finite;
+  int info = 0;
+  if (f.method == Method::lu) {
+    info = lapack.call<T>(Routine::getrs, 'N', f.n, columns, f.values, f.ld(), f.pivots, sides, f.n);
+  } else if (f.method == Method::cholesky) {
+    info = lapack.call<T>(Routine::potrs, 'L', f.n, columns, f.values, f.ld(), sides, f.n);
+  } else {
+    info = lapack.call<T>(Routine::trtrs, is_upper(f.method) ? 'U' : 'L', 'N', 'N', f.n, columns,
+                          f.values, f.ld(), sides, f.n);
+  }
+  if (info != 0 || !small_kernels<T>().all_finite(sides, count)) return solution_not_finite;
+  products::copy_matrix(x, columns_of<const T>(sides, f.n), f.n, columns);
+  return fine;
+}
+
+}  // namespace
+
+template <class T>
+int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors, Matrix<const T> a) {
+  if (factors.n == 0) return fine;
+  int outcome = fine;
+  if (factors.method != Method::lu && factors.method != Method::cholesky) {
+    outcome = load_triangle(factors, a);
+  } else if (lapack != nullptr) {
+    outcome = factor_by_lapack(*lapack, factors, a);
+  } else {
+    const SmallKernels<T>& kernels = small_kernels<T>();
+    outcome = (factors.method == Method::lu ? kernels.lu : kernels.cholesky)(factors, a);
+  }
+  if (outcome < 0) place.refuse(not_finite);
+  return outcome;
+}
+
+template <class T>
+int first_lost_pivot(const Factors<T>& factors) {
+  constexpr T noise = 2 * std::numeric_limits<T>::epsilon();
+  for (int k = 0; k < factors.n; ++k) {
+    // A pivot is what is left after subtracting the products l[k, j] u[j, k]. As no |l| exceeds 1,
+    // the column of u alone clears nearly every pivot.
+    const T* const u = factors.column(k);
+    T bound = 0;
+#pragma omp simd reduction(+ : bound)
+    for (int j = 0; j < k; ++j) bound += noise * std::abs(u[j]);
+    if (std::abs(u[k]) > bound) continue;
+    bound = 0;
+    for (int j = 0; j < k; ++j) bound += noise * std::abs(factors.column(j)[k] * u[j]);
+    if (!(std::abs(u[k]) > bound)) return k + 1;
+  }
+  return 0;
+}
+
+template <class T>
+void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+                     Matrix<const T> a) {
+  int failed = factor(place, lapack, factors, a);
+  if (failed == 0 && factors.method == Method::lu) failed = first_lost_pivot(factors);
+  if (failed == 0) return;
+  if (factors.method == Method::cholesky)
+    place.refuse(fmt::format("is not positive definite: its leading {0} by {0} block is not", failed));
+  place.refuse(fmt::format("is singular: pivot {} of {} is zero to within rounding", failed, factors.n));
+}
+
+template <class T>
+void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+                Matrix<const T> b, Matrix<T> x, std::int64_t columns) {
+  if (factors.n == 0 || columns == 0) return;
+  const int outcome = lapack != nullptr
+                          ? solve_by_lapack(*lapack, factors, b, x, static_cast<int>(columns))
+                          : small_kernels<T>().solve(factors, b, x, columns);
+  if (outcome == input_not_finite) place.refuse(fmt::format("has a right-hand side that {}", not_finite));
+  if (outcome != fine) place.refuse("is singular to working precision: the solution overflows");
+}
+
+template int factor(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>);
+template int factor(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>);
+template int first_lost_pivot(const Factors<float>&);
+template int first_lost_pivot(const Factors<double>&);
+template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>);
+template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>);
+template void substitute(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>, Matrix<float>, std::int64_t);
+template void substitute(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>, Matrix<double>, std::int64_t);
+
+}  // namespace nd::linalg

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "linalg/stack.h"
+
+// Factoring and solving one square matrix, by the small kernels or by LAPACK.
+
+namespace nd::linalg {
+
+/// The LAPACK that serves matrices of order `n`, or null if the small kernels do.
+inline const Lapack* lapack_for(std::int64_t n) {
+  const blas::Choice& choice = blas::active();
+  return n <= small_order && !choice.lapack_library ? nullptr : &blas::lapack_of(choice);
+}
+
+/// Room for the factors of one matrix.
+template <class T>
+class FactorSpace {
+ public:
+  FactorSpace(Method method, int n) : factors_{method, n, values_, pivots_} {
+    if (n <= small_order) return;
+    factors_.values = large_values_.emplace(n * padded<T>(n)).data();
+    factors_.pivots = large_pivots_.emplace(n).data();
+  }
+  [[nodiscard]] const Factors<T>& get() const { return factors_; }
+
+ private:
+  alignas(64) T values_[small_order * small_order];
+  int pivots_[small_order];
+  std::optional<Buffer<T>> large_values_;
+  std::optional<Buffer<int>> large_pivots_;
+  Factors<T> factors_;
+};
+
+/// Fills `factors` from `a`, and returns the first pivot that is 0 (for Cholesky, not positive),
+/// counted from 1, or 0 if there is none. Throws if `a` is not finite.
+template <class T>
+int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors, Matrix<const T> a);
+
+/// The first pivot of LU factors that is 0 or nothing but rounding error, counted from 1; else 0.
+template <class T>
+int first_lost_pivot(const Factors<T>& factors);
+
+/// `factor`, which also throws if the matrix is singular or, for Cholesky, not positive definite.
+template <class T>
+void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+                     Matrix<const T> a);
+
+/// Solves for the `columns` of `b`. `x` may overlap `b`, and is untouched if this throws.
+template <class T>
+void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+                Matrix<const T> b, Matrix<T> x, std::int64_t columns);
+
+}  // namespace nd::linalg
