@@ -30,7 +30,9 @@ constexpr int lanes = Vec<T>::lanes;
 // Stays 0 until it meets NaN or infinity.
 template <class T>
 struct FiniteCheck {
-  Vec<T> probe = 0;
+  Vec<T> probe;
+
+  HWY_INLINE FiniteCheck() : probe(0) {}
 
   HWY_INLINE Vec<T> operator()(Vec<T> x) {
     probe = hn::Or(probe.raw, (x - x).raw);
