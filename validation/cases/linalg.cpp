@@ -16,7 +16,8 @@ using std::int64_t;
 
 Shape any_stack(Trial& trial) {
   Shape stack;
-  for (int64_t axes = trial.is_large() ? trial.integer(0, 1) : trial.integer(-1, 2); axes > 0; --axes)
+  for (int64_t axes = trial.is_large() ? trial.integer(0, 1) : trial.integer(-1, 2); axes > 0;
+       --axes)
     stack.push_back(trial.extent(3, 2));
   return stack;
 }
@@ -24,7 +25,9 @@ Shape any_stack(Trial& trial) {
 // Either side of the order at which LAPACK takes over from the small kernels.
 int64_t any_side(Trial& trial) { return trial.extent(trial.integer(0, 7) == 0 ? 36 : 9, 64); }
 
-Shape any_matrices(Trial& trial) { return stacked(any_stack(trial), {any_side(trial), any_side(trial)}); }
+Shape any_matrices(Trial& trial) {
+  return stacked(any_stack(trial), {any_side(trial), any_side(trial)});
+}
 
 Shape any_squares(Trial& trial) {
   const int64_t n = any_side(trial);
@@ -37,16 +40,18 @@ Tolerance stable(const Tensor& a, Real size = 1) {
 }
 
 void expect_orthonormal_columns(Trial& trial, const Tensor& q, std::string_view what) {
-  trial.expect(matrix_product(transposed(q), q), identities(stack_of(q), q.dim(-1)), stable(q), what);
+  trial.expect(matrix_product(transposed(q), q), identities(stack_of(q), q.dim(-1)), stable(q),
+               what);
 }
 
 // The first `count` columns.
 Tensor columns(const Tensor& x, int64_t count) {
-  return tabulate(stacked(stack_of(x), {x.dim(-2), count}), [&](const Position& p) { return x.at(p); });
+  return tabulate(stacked(stack_of(x), {x.dim(-2), count}),
+                  [&](const Position& p) { return x.at(p); });
 }
 
 // The rows of a stack of vectors, each reduced to one number.
-Tensor for_rows(const Tensor& x, FunctionRef<Real(Lane)> reduce) {
+Tensor for_rows(const Tensor& x, Real (*reduce)(Lane)) {
   Tensor result(stack_of(x, 1));
   for (int64_t i = 0; i < result.size(); ++i)
     result[i] = reduce(Lane(x.values).subspan(i * x.dim(-1), x.dim(-1)));
@@ -76,7 +81,8 @@ struct Built {
     const Tensor v = is_symmetric ? u : columns(reflections(trial, stack, shape.back()), rank);
     s = trial.draw(stacked(stack, {rank}), {1, 2});
     matrix = matrix_product(scaled_columns(u, s), transposed(v));
-    pseudo_inverse = matrix_product(scaled_columns(v, transform(s, [](Real x) { return 1 / x; })), transposed(u));
+    pseudo_inverse = matrix_product(scaled_columns(v, transform(s, [](Real x) { return 1 / x; })),
+                                    transposed(u));
   }
 };
 
@@ -113,7 +119,8 @@ void check_svd(Trial& trial) {
   });
   trial.expect(is_ordered, Tensor(is_ordered.shape, 1), {}, "s descends to 0 or more");
   const Tolerance tolerance = stable(x, largest_entry(s));
-  trial.expect(matrix_product(scaled_columns(columns(u, k), s), transposed(columns(v, k))), x, tolerance, "u s vt");
+  trial.expect(matrix_product(scaled_columns(columns(u, k), s), transposed(columns(v, k))), x,
+               tolerance, "u s vt");
   expect_orthonormal_columns(trial, u, "u' u");
   expect_orthonormal_columns(trial, v, "v' v");
   trial.expect(linalg::svdvals(a), s, tolerance, "svdvals");
@@ -189,12 +196,18 @@ void check_eig(Trial& trial) {
     return first;
   };
   const Tolerance tolerance = stable(x, static_cast<Real>(x.dim(-1)));
-  trial.expect(matrix_product(x, p), combined(scaled_columns(p, re), -1, scaled_columns(q, im)), tolerance, "real part of a v");
-  trial.expect(matrix_product(x, q), combined(scaled_columns(p, im), 1, scaled_columns(q, re)), tolerance, "imaginary part of a v");
-  const auto squares = [](const Tensor& t) { return transform(t, [](Real value) { return value * value; }); };
-  trial.expect(for_rows(transposed(combined(squares(p), 1, squares(q))), total), Tensor(re.shape, 1), stable(x), "lengths");
+  trial.expect(matrix_product(x, p), combined(scaled_columns(p, re), -1, scaled_columns(q, im)),
+               tolerance, "real part of a v");
+  trial.expect(matrix_product(x, q), combined(scaled_columns(p, im), 1, scaled_columns(q, re)),
+               tolerance, "imaginary part of a v");
+  const auto squares = [](const Tensor& t) {
+    return transform(t, [](Real value) { return value * value; });
+  };
+  trial.expect(for_rows(transposed(combined(squares(p), 1, squares(q))), total),
+               Tensor(re.shape, 1), stable(x), "lengths");
   // Eigenvalues may be ill-conditioned, and come in any order; their sum is neither.
-  trial.expect(for_rows(read(linalg::eigvals(a).real), total), traces(x), tolerance, "sum of eigvals");
+  trial.expect(for_rows(read(linalg::eigvals(a).real), total), traces(x), tolerance,
+               "sum of eigvals");
 }
 
 // A right-hand side for `a`: a vector, a matrix, or a stack that broadcasts with that of `a`.
@@ -228,13 +241,15 @@ void compare_solution(Trial& trial, const Built& built, const Solve& solve) {
 void check_solve(Trial& trial) {
   const Built built = invertible(trial);
   const NDArray a = trial.input_of(built.matrix);
-  compare_solution(trial, built, [&](const NDArray& b, Out out) { return linalg::solve(a, b, out); });
+  compare_solution(trial, built,
+                   [&](const NDArray& b, Out out) { return linalg::solve(a, b, out); });
 }
 
 template <class Solver, bool is_symmetric>
 void check_solver(Trial& trial) {
   const Built built = invertible(trial, is_symmetric);
-  const Solver solver(trial.input_of(is_symmetric ? with_unused_half(built.matrix, true) : built.matrix));
+  const Solver solver(
+      trial.input_of(is_symmetric ? with_unused_half(built.matrix, true) : built.matrix));
   compare_solution(trial, built, [&](const NDArray& b, Out out) { return solver.solve(b, out); });
 }
 
@@ -251,8 +266,10 @@ void check_solve_triangular(Trial& trial) {
   const NDArray a = trial.input_of(given);
   const NDArray b = any_sides(trial, x);
   const auto triangle = is_lower ? linalg::Triangle::lower : linalg::Triangle::upper;
-  const NDArray got = trial.call([&] { return linalg::solve_triangular(a, b, triangle, {.unit_diagonal = is_unit}); });
-  trial.expect(applied(x, read(got), b.rank() == 1), applied(diagonal, read(b), b.rank() == 1), stable(x), "a x");
+  const NDArray got = trial.call(
+      [&] { return linalg::solve_triangular(a, b, triangle, {.unit_diagonal = is_unit}); });
+  trial.expect(applied(x, read(got), b.rank() == 1), applied(diagonal, read(b), b.rank() == 1),
+               stable(x), "a x");
 }
 
 void check_lstsq(Trial& trial) {
@@ -264,34 +281,44 @@ void check_lstsq(Trial& trial) {
   const Tensor sides = read(b), wanted = applied(built.pseudo_inverse, sides, is_vector);
   const Tolerance tolerance = stable(built.matrix, static_cast<Real>(a.dim(-2)));
   trial.expect(got.solution, wanted, tolerance, "solution");
-  trial.expect(got.rank, Tensor(stack_of(wanted, is_vector ? 1 : 2), static_cast<Real>(built.s.dim(-1))), {}, "rank");
+  trial.expect(got.rank,
+               Tensor(stack_of(wanted, is_vector ? 1 : 2), static_cast<Real>(built.s.dim(-1))), {},
+               "rank");
   const Tensor fitted = applied(built.matrix, wanted, is_vector);
-  const Tensor squares = tabulate(fitted.shape, [&](const Position& p) { return std::pow(fitted.at(p) - sides.at(p), 2); });
-  trial.expect(got.residuals, for_rows(is_vector ? squares : transposed(squares), total), tolerance, "residuals");
+  const Tensor squares = tabulate(
+      fitted.shape, [&](const Position& p) { return std::pow(fitted.at(p) - sides.at(p), 2); });
+  trial.expect(got.residuals, for_rows(is_vector ? squares : transposed(squares), total), tolerance,
+               "residuals");
 }
 
 void check_inv(Trial& trial) {
   const Built built = invertible(trial);
   const NDArray a = trial.input_of(built.matrix);
-  trial.expect(trial.call([&] { return linalg::inv(a); }), built.pseudo_inverse, stable(built.matrix));
+  trial.expect(trial.call([&] { return linalg::inv(a); }), built.pseudo_inverse,
+               stable(built.matrix));
 }
 
 void check_pinv(Trial& trial) {
   const Built built = of_any_rank(trial);
   const NDArray a = trial.input_of(built.matrix);
-  trial.expect(trial.call([&] { return linalg::pinv(a, clear_gap); }), built.pseudo_inverse, stable(built.matrix));
-  trial.expect(linalg::matrix_rank(a, clear_gap), Tensor(stack_of(built.matrix), static_cast<Real>(built.s.dim(-1))), {}, "matrix_rank");
+  trial.expect(trial.call([&] { return linalg::pinv(a, clear_gap); }), built.pseudo_inverse,
+               stable(built.matrix));
+  trial.expect(linalg::matrix_rank(a, clear_gap),
+               Tensor(stack_of(built.matrix), static_cast<Real>(built.s.dim(-1))), {},
+               "matrix_rank");
 }
 
 void check_det(Trial& trial) {
   Built built = invertible(trial);
   // The two reflections cancel each other's sign. Negating a column brings one back.
   const Real sign = built.s.dim(-1) > 0 && trial.coin() ? -1 : 1;
-  for (int64_t at = 0; at < built.matrix.size(); at += built.matrix.dim(-1)) built.matrix[at] *= sign;
+  for (int64_t at = 0; at < built.matrix.size(); at += built.matrix.dim(-1))
+    built.matrix[at] *= sign;
   const NDArray a = trial.input_of(built.matrix);
   const Tensor logs = for_rows(transform(built.s, [](Real x) { return std::log(x); }), total);
   trial.expect(trial.call([&] { return linalg::det(a); }),
-               transform(logs, [&](Real x) { return sign * std::exp(x); }), stable(built.matrix, 0));
+               transform(logs, [&](Real x) { return sign * std::exp(x); }),
+               stable(built.matrix, 0));
   const auto got = linalg::slogdet(a);
   trial.expect(got.sign, Tensor(logs.shape, sign), {}, "sign");
   trial.expect(got.logabsdet, logs, stable(built.matrix), "logabsdet");
@@ -318,7 +345,8 @@ void check_matrix_norm(Trial& trial) {
   const Built built = of_any_rank(trial);
   const NDArray a = trial.input_of(built.matrix);
   const linalg::Norm norm = any_norm(trial);
-  trial.expect(trial.call([&] { return linalg::matrix_norm(a, norm); }), norms(built.matrix, built.s, norm), stable(built.matrix));
+  trial.expect(trial.call([&] { return linalg::matrix_norm(a, norm); }),
+               norms(built.matrix, built.s, norm), stable(built.matrix));
 }
 
 void check_cond(Trial& trial) {
@@ -326,7 +354,8 @@ void check_cond(Trial& trial) {
   const NDArray a = trial.input_of(built.matrix);
   const linalg::Norm norm = any_norm(trial);
   Tensor wanted = norms(built.matrix, built.s, norm);
-  const Tensor inverse = norms(built.pseudo_inverse, transform(built.s, [](Real x) { return 1 / x; }), norm);
+  const Tensor inverse =
+      norms(built.pseudo_inverse, transform(built.s, [](Real x) { return 1 / x; }), norm);
   for (int64_t i = 0; i < wanted.size(); ++i) wanted[i] *= inverse[i];
   trial.expect(trial.call([&] { return linalg::cond(a, norm); }), wanted, stable(built.matrix));
 }
@@ -351,7 +380,11 @@ void check_trace(Trial& trial) {
 
 const Family family("linalg", [](Table& table) {
   const auto add = [&](const char* name, void (*run)(Trial&), const char* covers = "") {
-    table.add(Case{.name = name, .run = run, .takes_empty = run != check_cond, .effort = 0.5, .covers = covers});
+    table.add(Case{.name = name,
+                   .run = run,
+                   .takes_empty = run != check_cond,
+                   .effort = 0.5,
+                   .covers = covers});
   };
   add("svd", check_svd, "svdvals");
   add("qr", check_qr);

@@ -27,8 +27,9 @@ Tensor reshaped(Tensor x, const Shape& shape) {
 }
 
 void compare_matmul(Trial& trial, const NDArray& a, const NDArray& b) {
-  Tensor wanted = matrix_product(a.rank() == 1 ? reshaped(read(a), {1, a.size()}) : read(a),
-                          b.rank() == 1 ? reshaped(read(b), {b.size(), 1}) : read(b), a.dtype());
+  Tensor wanted =
+      matrix_product(a.rank() == 1 ? reshaped(read(a), {1, a.size()}) : read(a),
+                     b.rank() == 1 ? reshaped(read(b), {b.size(), 1}) : read(b), a.dtype());
   if (a.rank() == 1) wanted.shape.erase(wanted.rank() - 2);
   if (b.rank() == 1) wanted.shape.erase(wanted.rank() - 1);
 
@@ -63,8 +64,11 @@ void check_batched(Trial& trial) {
   if (trial.coin()) stacks[trial.integer(0, 1)].erase(0);
   const int64_t k = trial.extent(9, 24);
   const int64_t vector = trial.integer(0, 5);
-  const NDArray a = operand(trial, vector == 0 ? Shape{k} : stacked(stacks[0], {trial.extent(9, 24), k}));
-  compare_matmul(trial, a, operand(trial, vector == 1 ? Shape{k} : stacked(stacks[1], {k, trial.extent(9, 24)})));
+  const NDArray a =
+      operand(trial, vector == 0 ? Shape{k} : stacked(stacks[0], {trial.extent(9, 24), k}));
+  compare_matmul(
+      trial, a,
+      operand(trial, vector == 1 ? Shape{k} : stacked(stacks[1], {k, trial.extent(9, 24)})));
 }
 
 void check_vector(Trial& trial) {
@@ -93,7 +97,8 @@ void check_gemm(Trial& trial) {
 void check_dot(Trial& trial) {
   const NDArray a = operand(trial, {trial.extent(300, 60000)});
   const NDArray b = operand(trial, a.shape());
-  const Tensor wanted = matrix_product(reshaped(read(a), {1, a.size()}), reshaped(read(b), {b.size(), 1}), a.dtype());
+  const Tensor wanted =
+      matrix_product(reshaped(read(a), {1, a.size()}), reshaped(read(b), {b.size(), 1}), a.dtype());
   trial.expect(trial.call([&] { return dot(a, b); }), reshaped(wanted, {}), sum_of(a.size()));
 }
 
@@ -111,7 +116,8 @@ void check_axpy(Trial& trial) {
 void check_outer(Trial& trial) {
   const NDArray a = operand(trial, {trial.extent(4, 16), trial.extent(4, 16)});
   const NDArray b = operand(trial, {trial.extent(20, 250)});
-  const Tensor wanted = matrix_product(reshaped(read(a), {a.size(), 1}), reshaped(read(b), {1, b.size()}), a.dtype());
+  const Tensor wanted =
+      matrix_product(reshaped(read(a), {a.size(), 1}), reshaped(read(b), {1, b.size()}), a.dtype());
   trial.expect(trial.call([&] { return outer(a, b); }), wanted, {.ulp = 0.5});
   trial.expect(outer(a, b, trial.output(wanted.shape)), wanted, {.ulp = 0.5}, "given output");
 }
@@ -165,7 +171,10 @@ void check_tensordot(Trial& trial) {
   if (trial.coin()) {
     const LabelledSum sum(trial, {"iajb", "bka"}, "ijk");
     const auto& x = sum.operands;
-    trial.expect(trial.call([&] { return tensordot(x[0], x[1], {-1, 1}, {0, 2}); }), sum.wanted, sum.tolerance);
+    trial.expect(trial.call([&] {
+      return tensordot(x[0], x[1], {-1, 1}, {0, 2});
+    }),
+                 sum.wanted, sum.tolerance);
   } else {
     const LabelledSum sum(trial, {"iab", "abj"}, "ij");
     const auto& x = sum.operands;
@@ -175,7 +184,8 @@ void check_tensordot(Trial& trial) {
 
 void check_dot_of_tensors(Trial& trial) {
   const LabelledSum sum(trial, {"ija", "kal"}, "ijkl");
-  trial.expect(trial.call([&] { return dot(sum.operands[0], sum.operands[1]); }), sum.wanted, sum.tolerance);
+  trial.expect(trial.call([&] { return dot(sum.operands[0], sum.operands[1]); }), sum.wanted,
+               sum.tolerance);
 }
 
 // Random subscripts: repeated labels give diagonals, and unshared ones sums or outer products.
@@ -203,7 +213,8 @@ const Family family("products", [](Table& table) {
   constexpr DTypes kernel_dtypes{f32, f64, i32, i64};
   constexpr DTypes some_dtypes{f16, f32, f64, i64};
   table.add(Case{.name = "matmul", .run = check_matmul, .covers = "mmul"});
-  table.add(Case{.name = "matmul.dtypes", .dtypes = every_dtype, .run = check_batched, .effort = 0.5});
+  table.add(
+      Case{.name = "matmul.dtypes", .dtypes = every_dtype, .run = check_batched, .effort = 0.5});
   table.add(Case{.name = "matmul.thin", .dtypes = kernel_dtypes, .run = check_thin, .effort = 0.5});
   table.add(Case{.name = "matmul.batched", .run = check_batched});
   table.add(Case{.name = "matmul.vector", .run = check_vector});
@@ -213,7 +224,8 @@ const Family family("products", [](Table& table) {
   table.add(Case{.name = "axpy", .dtypes = floats, .run = check_axpy});
   table.add(Case{.name = "outer", .dtypes = kernel_dtypes, .run = check_outer, .effort = 0.5});
   table.add(Case{.name = "kron", .dtypes = {f32, i64}, .run = check_kron, .effort = 0.5});
-  table.add(Case{.name = "tensordot", .dtypes = some_dtypes, .run = check_tensordot, .effort = 0.5});
+  table.add(
+      Case{.name = "tensordot", .dtypes = some_dtypes, .run = check_tensordot, .effort = 0.5});
   table.add(Case{.name = "einsum", .dtypes = some_dtypes, .run = check_einsum, .effort = 2});
 });
 

@@ -46,8 +46,10 @@ Cblas::Routines<T> Cblas::find_routines(char prefix) const {
 void Cblas::refuse_64_bit_integers() const {
   // Read in 32 bits this length is 1. Read in 64 it is negative, and the sum is empty.
   constexpr std::int64_t length = -(std::int64_t{1} << 32) + 1;
-  const auto dot = library_.require<double(std::int64_t, const double*, std::int64_t, const double*,
-                                           std::int64_t)>("cblas_ddot");
+  const auto dot =
+      library_
+          .require<double(std::int64_t, const double*, std::int64_t, const double*, std::int64_t)>(
+              "cblas_ddot");
   const double one = 1;
   const Call call(*this);
   if (dot(length, &one, 1, &one, 1) != 1) {
@@ -65,8 +67,10 @@ void Cblas::adopt_openblas() {
   is_reentrant_ = threading == openmp;
   if (threading == serial) return;
   // The library's OpenMP runtime is not always the one that nd was built with.
-  set_threads_ = library_.find<void(int)>(is_reentrant_ ? "omp_set_num_threads" : "openblas_set_num_threads");
-  get_threads_ = library_.find<int()>(is_reentrant_ ? "omp_get_max_threads" : "openblas_get_num_threads");
+  set_threads_ =
+      library_.find<void(int)>(is_reentrant_ ? "omp_set_num_threads" : "openblas_set_num_threads");
+  get_threads_ =
+      library_.find<int()>(is_reentrant_ ? "omp_get_max_threads" : "openblas_get_num_threads");
 }
 
 void Cblas::adopt_blis() {

@@ -17,7 +17,8 @@ std::string folder_of(const std::string& file) { return file.substr(0, file.rfin
 std::optional<SharedObject> lapacke_for(const SharedObject& library) {
   if (library.address("LAPACKE_dgetrf_work") != nullptr) return library;
   try {
-    const SharedObject lapacke(std::vector<std::string>{"liblapacke.so.3"}, SharedObject::Binding::own);
+    const SharedObject lapacke(std::vector<std::string>{"liblapacke.so.3"},
+                               SharedObject::Binding::own);
     // One build may be several files, as OpenBLAS's liblapack.so.3 and libopenblas.so.0 are.
     const auto agrees = [&](const char* symbol) {
       return folder_of(lapacke.owner(symbol)) == folder_of(library.owner(symbol));

@@ -9,7 +9,20 @@
 namespace nd::blas {
 
 /// The LAPACK routines that nd calls.
-enum class Routine { geev, gelsd, geqrf, gesdd, gesvd, getrf, getrs, orgqr, potrf, potrs, syevd, trtrs };
+enum class Routine {
+  geev,
+  gelsd,
+  geqrf,
+  gesdd,
+  gesvd,
+  getrf,
+  getrs,
+  orgqr,
+  potrf,
+  potrs,
+  syevd,
+  trtrs
+};
 
 /// One library's LAPACK, reached through LAPACKE's `_work` functions.
 ///
@@ -47,8 +60,10 @@ class Lapack {
  private:
   template <class Argument>
   static const void* address_of(const Argument& argument) {
-    if constexpr (std::is_pointer_v<Argument>) return argument;
-    else return &argument;
+    if constexpr (std::is_pointer_v<Argument>)
+      return argument;
+    else
+      return &argument;
   }
 
   const Cblas& blas_;

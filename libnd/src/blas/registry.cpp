@@ -16,8 +16,8 @@ std::atomic<const Choice*> state::active = nullptr;
 
 namespace {
 
-// Where a vendor's files may be, best first. The loader expands $LIB to the system's library folder,
-// in which Debian keeps each build apart; the plain names follow the loader's usual search.
+// Where a vendor's files may be, best first. The loader expands $LIB to the system's library
+// folder, in which Debian keeps each build apart; the plain names follow the loader's usual search.
 struct Vendor {
   std::string name;
   std::vector<std::string> blas_files;
@@ -37,7 +37,8 @@ struct Registry {
   std::list<Choice> opened;
 };
 
-// Read and changed under a Turn. Never destroyed: other threads may run ops while the process exits.
+// Read and changed under a Turn. Never destroyed: other threads may run ops while the process
+// exits.
 Registry& registry() {
   static Registry& instance = *new Registry;
   return instance;
@@ -85,7 +86,8 @@ const Choice& open(std::string_view op, std::string_view name) {
   const Turn turn;
   const std::vector<std::string>& known = registry().names;
   try {
-    return open_known(is_path(name) ? std::string(name) : known[find_name(op, "back end", name, known)]);
+    return open_known(is_path(name) ? std::string(name)
+                                    : known[find_name(op, "back end", name, known)]);
   } catch (const ValueError& error) {
     throw BackendError(error.what());
   } catch (const BackendError& error) {
@@ -110,8 +112,9 @@ const Choice& default_lapack() {
   if (default_library() != nullptr && default_library()->lapack_library) return *default_library();
   static const Choice* const netlib = open_if_installed("netlib");
   if (netlib == nullptr) {
-    fail<BackendError>("linalg: found no LAPACK: install OpenBLAS, or name a library that has "
-                       "LAPACK in ND_BLAS or nd::blas::use");
+    fail<BackendError>(
+        "linalg: found no LAPACK: install OpenBLAS, or name a library that has "
+        "LAPACK in ND_BLAS or nd::blas::use");
   }
   return *netlib;
 }
@@ -125,7 +128,9 @@ const Choice& state::choose_first() {
   return active.compare_exchange_strong(earlier, chosen) ? *chosen : *earlier;
 }
 
-Backend* default_blas() { return default_library() != nullptr ? default_library()->backend : nullptr; }
+Backend* default_blas() {
+  return default_library() != nullptr ? default_library()->backend : nullptr;
+}
 
 const Lapack& lapack_of(const Choice& choice) {
   if (!choice.lapack_library) return lapack_of(default_lapack());
@@ -137,6 +142,8 @@ const Lapack& lapack_of(const Choice& choice) {
   }
   return *choice.lapack;
 }
+
+Backend::~Backend() = default;
 
 void use(std::string_view name) { state::active = &open("blas::use", name); }
 

@@ -57,7 +57,8 @@ NDArray matrix_norm(const NDArray& a, Norm norm) { return norm_for("matrix_norm"
 NDArray cond(const NDArray& a, Norm norm) {
   norm == Norm::two ? check_matrix("cond", a) : check_square("cond", a);
   if (a.dim(-1) == 0 || a.dim(-2) == 0)
-    fail<ShapeError>("cond: shape {} holds empty matrices, which have no condition number", a.shape());
+    fail<ShapeError>("cond: shape {} holds empty matrices, which have no condition number",
+                     a.shape());
   if (norm == Norm::two) {
     const NDArray s = svd_for("cond", a, false).s;
     return where(s(ellipsis, -1) > 0, s(ellipsis, 0) / s(ellipsis, -1), infinity);

@@ -30,7 +30,8 @@ Eigh eigh_for(std::string_view op, const NDArray& a, bool wants_vectors) {
     const Buffer<int> integer_work(integers);
     place.check_converged(with_workspace<T>(place, [&](T* work, int size) {
       return lapack.call<T>(Routine::syevd, wants_vectors ? 'V' : 'N', 'L', n, vectors, n,
-                            entry<T>(result.values, i, 1), work, size, integer_work.data(), integers);
+                            entry<T>(result.values, i, 1), work, size, integer_work.data(),
+                            integers);
     }));
   });
   return result;
@@ -65,7 +66,8 @@ Eig eig_for(std::string_view op, const NDArray& a, bool wants_vectors) {
     T* const vectors = wants_vectors ? entry<T>(result.vectors.real, i) : &unused;
     place.check_converged(with_workspace<T>(place, [&](T* work, int size) {
       return lapack.call<T>(Routine::geev, 'N', wants_vectors ? 'V' : 'N', n, copy.data(), n,
-                            entry<T>(result.values.real, i, 1), imag, &unused, 1, vectors, n, work, size);
+                            entry<T>(result.values.real, i, 1), imag, &unused, 1, vectors, n, work,
+                            size);
     }));
     if (wants_vectors) unpack_pairs(imag, vectors, entry<T>(result.vectors.imag, i), n);
   });
@@ -83,7 +85,8 @@ void copy_upper(T* upper, int64_t rows, const T* packed, int64_t m, int64_t n) {
 
 Svd svd_for(std::string_view op, const NDArray& a, bool wants_vectors, bool full_matrices) {
   check_matrix(op, a);
-  const double largest = std::max(4.01 * square_of_side(a, false), square_of_side(a, full_matrices));
+  const double largest =
+      std::max(4.01 * square_of_side(a, false), square_of_side(a, full_matrices));
   const Stack in(op, a, real_dtype(a.dtype()), wants_vectors ? largest : 0);
   const int m = in.m;
   const int n = in.n;
@@ -104,14 +107,15 @@ Svd svd_for(std::string_view op, const NDArray& a, bool wants_vectors, bool full
     const int ldvt = std::max(vt_rows, 1);
     in.load(copy.data(), place, i);
     const int info = with_workspace<T>(place, [&](T* work, int size) {
-      return lapack.call<T>(Routine::gesdd, job, m, n, copy.data(), m, s, u, m, vt, ldvt, work, size,
-                            integer_work.data());
+      return lapack.call<T>(Routine::gesdd, job, m, n, copy.data(), m, s, u, m, vt, ldvt, work,
+                            size, integer_work.data());
     });
     if (info == 0) return;
     // Divide and conquer fails on a few matrices that QR iteration takes.
     in.load(copy.data(), place, i);
     place.check_converged(with_workspace<T>(place, [&](T* work, int size) {
-      return lapack.call<T>(Routine::gesvd, job, job, m, n, copy.data(), m, s, u, m, vt, ldvt, work, size);
+      return lapack.call<T>(Routine::gesvd, job, job, m, n, copy.data(), m, s, u, m, vt, ldvt, work,
+                            size);
     }));
   });
   return result;
@@ -165,7 +169,8 @@ Lu lu(const NDArray& a) {
     const Buffer<int> pivots(in.k);
     in.load(packed.data(), place, i);
     // A zero pivot is no failure here: the factors exist.
-    static_cast<void>(lapack.call<T>(Routine::getrf, in.m, in.n, packed.data(), in.m, pivots.data()));
+    static_cast<void>(
+        lapack.call<T>(Routine::getrf, in.m, in.n, packed.data(), in.m, pivots.data()));
     copy_upper(entry<T>(result.u, i), in.k, packed.data(), m, in.n);
     T* const p = entry<T>(result.p, i);
     T* const l = entry<T>(result.l, i);
@@ -204,7 +209,8 @@ LeastSquares lstsq(const NDArray& a, const NDArray& b, RankOptions options) {
     const Buffer<T> sides(int64_t{ld} * columns);
     in.load(copy.data(), place, i);
     std::fill_n(sides.data(), ld, T{0});
-    if (!load_columns(sides.data(), ld, matrix_at<const T>(targets, in.shape, i), in.m, system.columns))
+    if (!load_columns(sides.data(), ld, matrix_at<const T>(targets, in.shape, i), in.m,
+                      system.columns))
       place.refuse(fmt::format("has a right-hand side that {}", not_finite));
 
     // gelsd needs k (3 levels + 11) integers, and k has fewer than 32 levels of halving.
@@ -213,8 +219,8 @@ LeastSquares lstsq(const NDArray& a, const NDArray& b, RankOptions options) {
     const T rcond = std::max(static_cast<T>(tolerance), std::numeric_limits<T>::min());
     int rank = 0;
     place.check_converged(with_workspace<T>(place, [&](T* work, int size) {
-      return lapack.call<T>(Routine::gelsd, in.m, in.n, columns, copy.data(), in.m, sides.data(), ld,
-                            entry<T>(result.singular_values, i, 1), rcond, &rank, work, size,
+      return lapack.call<T>(Routine::gelsd, in.m, in.n, columns, copy.data(), in.m, sides.data(),
+                            ld, entry<T>(result.singular_values, i, 1), rcond, &rank, work, size,
                             integer_work.data());
     }));
     result.rank.data<int64_t>()[i] = rank;

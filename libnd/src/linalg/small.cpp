@@ -101,7 +101,8 @@ HWY_FLATTEN int lu(const Factors<T>& factors, const Matrix<const T>& a) {
     }
     f.pivots[k] = best + 1;
     if (best != k) {
-      for (int at = k & -lanes<T>; at < n; at += lanes<T>) swap_vectors(rows[k] + at, rows[best] + at);
+      for (int at = k & -lanes<T>; at < n; at += lanes<T>)
+        swap_vectors(rows[k] + at, rows[best] + at);
       for (int j = 0; j < k; ++j) std::swap(f.column(j)[k], f.column(j)[best]);
     }
     for (int i = 0; i <= k; ++i) column[i] = rows[i][k];
@@ -137,7 +138,8 @@ HWY_FLATTEN int cholesky(const Factors<T>& factors, const Matrix<const T>& a) {
       const V index = V::iota() + at;
       const V lower = where(index > k, V::load(column + at) / root, where(index == k, root, 0));
       lower.store(column + at);
-      for (int j = k + 1; j < HWY_MIN(n, at + lanes<T>); ++j) subtract(f.column(j) + at, column[j], lower);
+      for (int j = k + 1; j < HWY_MIN(n, at + lanes<T>); ++j)
+        subtract(f.column(j) + at, column[j], lower);
     }
   }
   for (int j = 1; j < n; ++j) {
@@ -195,7 +197,8 @@ HWY_INLINE int solve_vector(const Factors<T>& f, const Matrix<const T>& b, const
     values[i] = value;
   }
   if (!is_finite) return linalg::input_not_finite;
-  for (int i = 0; f.method == Method::lu && i < f.n; ++i) std::swap(values[i], values[f.pivots[i] - 1]);
+  for (int i = 0; f.method == Method::lu && i < f.n; ++i)
+    std::swap(values[i], values[f.pivots[i] - 1]);
 
   const Sweeps sweeps(f.method);
   if (sweeps.forward) {
@@ -220,7 +223,8 @@ HWY_INLINE void sweep_block(const Factors<T>& f, bool divides, T* block) {
     const T* const column = f.column(k);
     Vec<T> x = Vec<T>::load(block + k * lanes<T>);
     if (divides) (x /= column[k]).store(block + k * lanes<T>);
-    for (int i = k + direction; i != end; i += direction) subtract(block + i * lanes<T>, column[i], x);
+    for (int i = k + direction; i != end; i += direction)
+      subtract(block + i * lanes<T>, column[i], x);
   }
 }
 
@@ -235,7 +239,8 @@ HWY_INLINE int solve_blocks(const Factors<T>& f, const Matrix<const T>& b, const
   for (int64_t left = 0; left < columns; left += lanes<T>) {
     T* const block = space.data<T>() + left * f.n;
     for (int i = 0; i < f.n; ++i)
-      input(load_some(b.from(i, left).data, b.column_stride, columns - left)).store(block + i * lanes<T>);
+      input(load_some(b.from(i, left).data, b.column_stride, columns - left))
+          .store(block + i * lanes<T>);
     for (int i = 0; f.method == Method::lu && i < f.n; ++i)
       swap_vectors(block + i * lanes<T>, block + (f.pivots[i] - 1) * lanes<T>);
     if (sweeps.forward) sweep_block<1>(f, sweeps.forward_divides, block);

@@ -13,7 +13,8 @@ using std::int64_t;
 int order_of(std::string_view op, const NDArray& a) {
   if (a.rank() < 2 || a.shape().back() != a.shape()[a.rank() - 2]) check_square(op, a);
   const int64_t n = a.shape().back();
-  if (n > small_order) check_size(op, a, static_cast<double>(n) * static_cast<double>(padded<float>(n)));
+  if (n > small_order)
+    check_size(op, a, static_cast<double>(n) * static_cast<double>(padded<float>(n)));
   return static_cast<int>(n);
 }
 
@@ -112,17 +113,19 @@ NDArray solve_kept(std::string_view op, const NDArray& values, const NDArray& pi
     });
   }
   const System system(op, leading_shape(values, 2), n, n, b);
-  return solve_stack(op, system, n, values.dtype(), lapack, b, out,
-                     [&]<class T>(T, const Place& place, int64_t i, Matrix<const T> side, Matrix<T> x) {
-                       substitute(place, lapack, factors_at<T>(values, pivots, method, system.stack, i),
-                                  side, x, system.columns);
-                     });
+  return solve_stack(
+      op, system, n, values.dtype(), lapack, b, out,
+      [&]<class T>(T, const Place& place, int64_t i, Matrix<const T> side, Matrix<T> x) {
+        substitute(place, lapack, factors_at<T>(values, pivots, method, system.stack, i), side, x,
+                   system.columns);
+      });
 }
 
 NDArray solve_by(std::string_view op, Method method, const NDArray& a, const NDArray& b, Out out) {
   const int n = order_of(op, a);
   const Lapack* const lapack = lapack_for(n);
-  if (a.rank() == 2 && a.dtype() == real_dtype(a.dtype()) && is_plain(n, a.dtype(), b, out.array())) {
+  if (a.rank() == 2 && a.dtype() == real_dtype(a.dtype()) &&
+      is_plain(n, a.dtype(), b, out.array())) {
     return with_real(a.dtype(), [&]<class T>(T) {
       const FactorSpace<T> space(method, n);
       factor_to_solve({op}, lapack, space.get(), matrix_at<const T>(a, {}, 0));
@@ -137,12 +140,13 @@ NDArray solve_by(std::string_view op, Method method, const NDArray& a, const NDA
     const Kept kept = factor_all(op, real, method);
     return solve_kept(op, kept.values, kept.pivots, method, b, out);
   }
-  return solve_stack(op, system, n, real.dtype(), lapack, b, out,
-                     [&]<class T>(T, const Place& place, int64_t i, Matrix<const T> side, Matrix<T> x) {
-                       const FactorSpace<T> space(method, n);
-                       factor_to_solve(place, lapack, space.get(), matrix_at<const T>(real, system.stack, i));
-                       substitute(place, lapack, space.get(), side, x, system.columns);
-                     });
+  return solve_stack(
+      op, system, n, real.dtype(), lapack, b, out,
+      [&]<class T>(T, const Place& place, int64_t i, Matrix<const T> side, Matrix<T> x) {
+        const FactorSpace<T> space(method, n);
+        factor_to_solve(place, lapack, space.get(), matrix_at<const T>(real, system.stack, i));
+        substitute(place, lapack, space.get(), side, x, system.columns);
+      });
 }
 
 // A determinant as `fraction * 2^exponent`, which no product of pivots can overflow.
@@ -255,8 +259,8 @@ SignedLogDet slogdet(const NDArray& a) {
                     factor(place, lapack, f, matrix);
                     const Determinant d(f);
                     result.sign.data<T>()[i] = static_cast<T>((d.fraction > 0) - (d.fraction < 0));
-                    result.logabsdet.data<T>()[i] =
-                        static_cast<T>((std::log2(std::abs(d.fraction)) + d.exponent) * std::log(2.0));
+                    result.logabsdet.data<T>()[i] = static_cast<T>(
+                        (std::log2(std::abs(d.fraction)) + d.exponent) * std::log(2.0));
                   });
   return result;
 }

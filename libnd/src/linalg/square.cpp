@@ -45,7 +45,8 @@ int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> b
   if (!load_columns(sides, f.n, b, f.n, columns)) return input_not_finite;
   int info = 0;
   if (f.method == Method::lu) {
-    info = lapack.call<T>(Routine::getrs, 'N', f.n, columns, f.values, f.ld(), f.pivots, sides, f.n);
+    info =
+        lapack.call<T>(Routine::getrs, 'N', f.n, columns, f.values, f.ld(), f.pivots, sides, f.n);
   } else if (f.method == Method::cholesky) {
     info = lapack.call<T>(Routine::potrs, 'L', f.n, columns, f.values, f.ld(), sides, f.n);
   } else {
@@ -100,8 +101,10 @@ void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>&
   if (failed == 0 && factors.method == Method::lu) failed = first_lost_pivot(factors);
   if (failed == 0) return;
   if (factors.method == Method::cholesky)
-    place.refuse(fmt::format("is not positive definite: its leading {0} by {0} block is not", failed));
-  place.refuse(fmt::format("is singular: pivot {} of {} is zero to within rounding", failed, factors.n));
+    place.refuse(
+        fmt::format("is not positive definite: its leading {0} by {0} block is not", failed));
+  place.refuse(
+      fmt::format("is singular: pivot {} of {} is zero to within rounding", failed, factors.n));
 }
 
 template <class T>
@@ -111,7 +114,8 @@ void substitute(const Place& place, const Lapack* lapack, const Factors<T>& fact
   const int outcome = lapack != nullptr
                           ? solve_by_lapack(*lapack, factors, b, x, static_cast<int>(columns))
                           : small_kernels<T>().solve(factors, b, x, columns);
-  if (outcome == input_not_finite) place.refuse(fmt::format("has a right-hand side that {}", not_finite));
+  if (outcome == input_not_finite)
+    place.refuse(fmt::format("has a right-hand side that {}", not_finite));
   if (outcome != fine) place.refuse("is singular to working precision: the solution overflows");
 }
 
@@ -119,9 +123,13 @@ template int factor(const Place&, const Lapack*, const Factors<float>&, Matrix<c
 template int factor(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>);
 template int first_lost_pivot(const Factors<float>&);
 template int first_lost_pivot(const Factors<double>&);
-template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>);
-template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>);
-template void substitute(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>, Matrix<float>, std::int64_t);
-template void substitute(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>, Matrix<double>, std::int64_t);
+template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&,
+                              Matrix<const float>);
+template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&,
+                              Matrix<const double>);
+template void substitute(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>,
+                         Matrix<float>, std::int64_t);
+template void substitute(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>,
+                         Matrix<double>, std::int64_t);
 
 }  // namespace nd::linalg

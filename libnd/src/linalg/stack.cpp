@@ -25,9 +25,10 @@ void check_square(std::string_view op, const NDArray& a) {
 
 void check_size(std::string_view op, const NDArray& a, double elements) {
   if (elements <= blas::max_size) return;
-  fail<LinalgError>("{}: shape {} is too large for LAPACK's 32-bit integers: it needs an array of "
-                    "{:.0f} elements, and the limit is {}",
-                    op, a.shape(), elements, blas::max_size);
+  fail<LinalgError>(
+      "{}: shape {} is too large for LAPACK's 32-bit integers: it needs an array of "
+      "{:.0f} elements, and the limit is {}",
+      op, a.shape(), elements, blas::max_size);
 }
 
 Shape leading_shape(const NDArray& a, int axes) {
@@ -64,7 +65,8 @@ void set_identity(const NDArray& a) {
   strides[a.rank() - 2] += strides.back();
   strides.erase(a.rank() - 1);
   NDArray(a).assign(0);
-  kernel::view(a, extended(leading_shape(a, 2), {std::min(a.dim(-1), a.dim(-2))}), strides).assign(1);
+  kernel::view(a, extended(leading_shape(a, 2), {std::min(a.dim(-1), a.dim(-2))}), strides)
+      .assign(1);
 }
 
 System::System(std::string_view op, const Shape& a_stack, std::int64_t m, std::int64_t n,
@@ -82,7 +84,8 @@ System::System(std::string_view op, const Shape& a_stack, std::int64_t m, std::i
   if (b_axes == 2) solution.push_back(columns);
 }
 
-double tolerance_of(std::string_view op, const NDArray& a, DType dtype, const RankOptions& options) {
+double tolerance_of(std::string_view op, const NDArray& a, DType dtype,
+                    const RankOptions& options) {
   check_matrix(op, a);
   if (!options.rtol) {
     const double epsilon = dtype == f32 ? 0x1p-23 : 0x1p-52;

@@ -63,7 +63,8 @@ Shape leading_shape(const NDArray& a, int axes);
 /// `shape` with more axes at its end.
 Shape extended(Shape shape, std::initializer_list<Int> extents);
 
-/// The matrix of `a` at `index` of `stack`, to which its own stack broadcasts. A vector is a column.
+/// The matrix of `a` at `index` of `stack`, to which its own stack broadcasts. A vector is a
+/// column.
 template <class T>
 Matrix<T> matrix_at(const NDArray& a, const Shape& stack, std::int64_t index, int axes = 2) {
   T* data = static_cast<T*>(a.raw_data());
@@ -115,7 +116,8 @@ int with_workspace(const Place& place, const Call& routine) {
   if (const int info = routine(&answer, -1); info != 0) return info;
   // A float may hold the size rounded down.
   const double size = std::ceil(answer * (1.0 + std::numeric_limits<T>::epsilon()));
-  if (!(size >= 1 && size <= blas::max_size)) place.refuse("is too large for LAPACK's 32-bit integers");
+  if (!(size >= 1 && size <= blas::max_size))
+    place.refuse("is too large for LAPACK's 32-bit integers");
   const Buffer<T> work(static_cast<std::int64_t>(size));
   return routine(work.data(), static_cast<int>(size));
 }
@@ -185,7 +187,8 @@ void set_identity(const NDArray& a);
 
 /// The shapes of `a x = b`, checked. A rank-1 `b` is one column.
 struct System {
-  System(std::string_view op, const Shape& a_stack, std::int64_t m, std::int64_t n, const NDArray& b);
+  System(std::string_view op, const Shape& a_stack, std::int64_t m, std::int64_t n,
+         const NDArray& b);
 
   int b_axes;
   std::int64_t columns;
@@ -200,7 +203,8 @@ double tolerance_of(std::string_view op, const NDArray& a, DType dtype, const Ra
 /// `svd` and `svdvals` on behalf of `op`.
 Svd svd_for(std::string_view op, const NDArray& a, bool wants_vectors, bool full_matrices = false);
 
-/// `inv` on behalf of `op`. With `marks_singular`, a singular matrix gives infinities, not an error.
+/// `inv` on behalf of `op`. With `marks_singular`, a singular matrix gives infinities, not an
+/// error.
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular = false);
 
 }  // namespace nd::linalg

@@ -13,7 +13,10 @@ using kernel::ceil_div;
 using kernel::Scratch;
 using std::int64_t;
 
-int64_t tune(const char* name, int64_t fallback) { const char* v = std::getenv(name); return v ? std::atoll(v) : fallback; }
+int64_t tune(const char* name, int64_t fallback) {
+  const char* v = std::getenv(name);
+  return v ? std::atoll(v) : fallback;
+}
 // A block of B, at most this deep and this large, stays in L2 while strips of A pass over it.
 const int64_t block_depth = tune("KC", 384);
 const int64_t block_bytes = tune("BB", 512) << 10;
@@ -40,8 +43,10 @@ class TiledProduct {
     const int64_t b_span = p_.k * std::abs(p_.b.row_stride) * size;
     const bool is_one_panel = p_.b.row_stride <= loops_.panel_width && p_.b.row_stride >= 0;
     packs_b_ = !is_dense_b || (p_.m >= rows_worth_packing && b_span > l1_bytes && !is_one_panel);
-    // Unpacked, a B that comes from memory is read a few long rows at a time, which prefetches well.
-    const bool streams_b = !packs_b_ && p_.m < rows_worth_packing && b_span > 2 * block_bytes && p_.n > 4 * loops_.panel_width;
+    // Unpacked, a B that comes from memory is read a few long rows at a time, which prefetches
+    // well.
+    const bool streams_b = !packs_b_ && p_.m < rows_worth_packing && b_span > 2 * block_bytes &&
+                           p_.n > 4 * loops_.panel_width;
     depth_ = even_piece(p_.k, streams_b ? stream_depth : block_depth);
   }
 
@@ -56,7 +61,8 @@ class TiledProduct {
                          p_.a.column_stride > strip_rows && p_.m >= rows_worth_packing;
     std::optional<Scratch> b_space;
     std::optional<Scratch> a_space;
-    if (packs_b_ || pads_b) b_space.emplace(depth_ * (packs_b_ ? width : loops_.panel_width) * size);
+    if (packs_b_ || pads_b)
+      b_space.emplace(depth_ * (packs_b_ ? width : loops_.panel_width) * size);
     if (packs_a) a_space.emplace(depth_ * strip_rows * size);
 
     for (int64_t left = block.left; left < block.right; left += width) {
@@ -137,7 +143,8 @@ void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block
     for (int64_t first = 0; first < p.k; first += depth) {
       const int64_t count = std::min(depth, p.k - first);
       const T beta = first == 0 ? p.beta : 1;
-      const T* const a = dense_row(staged[0], p.a.from(top, first), count);  // strided only if m is 1
+      const T* const a =
+          dense_row(staged[0], p.a.from(top, first), count);  // strided only if m is 1
       for (int64_t column = block.left; column < block.right; ++column) {
         const T* const x = dense_row(staged[1], p.b.from(first, column).t(), count);
         loops.dots(sums, a, p.a.row_stride, rows, x, count);
@@ -252,7 +259,8 @@ template <class T>
   constexpr int64_t least_depth = 512;
   constexpr int64_t most_parts = 32;
   if (p.k >= 2 * least_depth && p.m * p.n <= small_c) {
-    const int64_t parts = std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread});
+    const int64_t parts =
+        std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread});
     if (parts > 1) return multiply_in_parts(p, parts & -2, loops);
   }
   multiply_blocks(p, loops);

@@ -73,9 +73,10 @@ template <class T>
 void finish_block(const Gemm<T>& p, const Block& block) {
   if (p.finish == nullptr) return;
   const std::int64_t width = block.right - block.left;
-  if (width == p.c.row_stride) return (*p.finish)(block.top * width, (block.bottom - block.top) * width);
+  if (width == p.c.row_stride)
+    return (*p.finish)(block.top * width, (block.bottom - block.top) * width);
   for (std::int64_t r = block.top; r < block.bottom; ++r)
-    (*p.finish)(r * p.c.row_stride + block.left, width);
+    (*p.finish)(r* p.c.row_stride + block.left, width);
 }
 
 }  // namespace nd::products

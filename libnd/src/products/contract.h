@@ -15,9 +15,9 @@ struct Labelled {
   Labels labels;
 };
 
-/// The sum of `a * b` over the labels that `kept` lacks, each of which both have. Shared labels have
-/// equal extents. The result is new; its axes are the kept shared ones, then the rest of `a`'s, then
-/// the rest of `b`'s.
+/// The sum of `a * b` over the labels that `kept` lacks, each of which both have. Shared labels
+/// have equal extents. The result is new; its axes are the kept shared ones, then the rest of
+/// `a`'s, then the rest of `b`'s.
 [[nodiscard]] Labelled contract(const Labelled& a, const Labelled& b, const Labels& kept);
 
 }  // namespace nd::products

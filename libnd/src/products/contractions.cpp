@@ -23,8 +23,8 @@ int64_t blas_step(const NDArray& a) {
 // False, having done nothing, unless the back end takes these arrays as they lie.
 template <class T>
 bool axpy_on(blas::Backend& backend, double alpha, const NDArray& x, const NDArray& y) {
-  const blas::AxpyCall<T> call{y.size(), static_cast<T>(alpha), x.data<const T>(), blas_step(x),
-                               y.data<T>(), blas_step(y)};
+  const blas::AxpyCall<T> call{y.size(),     static_cast<T>(alpha), x.data<const T>(),
+                               blas_step(x), y.data<T>(),           blas_step(y)};
   // At alpha 0 BLAS skips the pass, and with it any NaN in x.
   if (call.x_step == 0 || call.y_step == 0 || call.alpha == 0 || call.n == 0 ||
       call.n > blas::max_size || kernel::may_overlap(x, y)) {
@@ -54,8 +54,9 @@ NDArray contract_axes(std::string_view op, const NDArray& a, const NDArray& b,
   }
   for (int i = 0; i < a_axes.rank(); ++i) {
     if (a.dim(a_axes[i]) != b.dim(b_axes[i])) {
-      fail<ShapeError>("{}: cannot sum over axis {} of {} and axis {} of {}: sizes {} and {} must match",
-                       op, a_axes[i], a.shape(), b_axes[i], b.shape(), a.dim(a_axes[i]), b.dim(b_axes[i]));
+      fail<ShapeError>(
+          "{}: cannot sum over axis {} of {} and axis {} of {}: sizes {} and {} must match", op,
+          a_axes[i], a.shape(), b_axes[i], b.shape(), a.dim(a_axes[i]), b.dim(b_axes[i]));
     }
     right.labels[normalize_axis(op, b_axes[i], b.shape())] =
         left.labels[normalize_axis(op, a_axes[i], a.shape())];

@@ -114,7 +114,8 @@ class Subscripts {
     if (ellipsis_rank_ > 0 && !has(output, 1)) refuse("the output lacks the inputs' '...'");
     for (const char label : output) {
       if (!has(every_, label)) refuse(fmt::format("no operand has the output's '{}'", label));
-      if (output.find(label) != output.rfind(label)) refuse(fmt::format("the output repeats '{}'", label));
+      if (output.find(label) != output.rfind(label))
+        refuse(fmt::format("the output repeats '{}'", label));
     }
   }
 
@@ -191,7 +192,8 @@ void sum_unneeded(Labelled& term, const Labels& needed) {
 }
 
 // Contracts the pair of terms that frees the most memory.
-void contract_best_pair(std::vector<Labelled>& terms, const Labels& output, const Extents& extents) {
+void contract_best_pair(std::vector<Labelled>& terms, const Labels& output,
+                        const Extents& extents) {
   std::size_t first = 0;
   std::size_t second = 1;
   double least = std::numeric_limits<double>::infinity();
@@ -223,7 +225,8 @@ Labelled contract(const Labelled& a, const Labelled& b, const Labels& kept) {
   for (const int64_t extent : extents_of(b, columns)) shape.push_back(extent);
   const NDArray left = as_matrices(a, stack, rows, summed);
   const NDArray right = as_matrices(b, stack, summed, columns);
-  // With nothing to sum, each "matrix product" would be a single multiplication or an outer product.
+  // With nothing to sum, each "matrix product" would be a single multiplication or an outer
+  // product.
   const NDArray product = left.dim(-1) == 1 ? multiply(left, right) : matmul(left, right);
   return {product.reshape(shape), stack + rows + columns};
 }
@@ -251,6 +254,7 @@ nd::NDArray nd::einsum(std::string_view subscripts, std::span<const NDArray> ope
   while (terms.size() > 1) contract_best_pair(terms, parsed.output, extents);
 
   const NDArray result = arranged(terms[0], select(parsed.output, terms[0].labels)).reshape(shape);
-  const bool is_view = kernel::Internals::storage(result).get() == kernel::Internals::storage(operands[0]).get();
+  const bool is_view =
+      kernel::Internals::storage(result).get() == kernel::Internals::storage(operands[0]).get();
   return is_view || working != dtype ? result.astype(dtype) : result;
 }

@@ -168,7 +168,8 @@ HWY_INLINE void dot_rows(T* result, const T* a, int64_t stride, const T* x, int6
     const V x_values = V::load(x + at, tail...);
 #pragma GCC unroll 4
     for (int r = 0; r < height; ++r)
-      sums[r][chain] = multiply_add(V::load(a + r * stride + at, tail...), x_values, sums[r][chain]);
+      sums[r][chain] =
+          multiply_add(V::load(a + r * stride + at, tail...), x_values, sums[r][chain]);
   };
   int64_t at = 0;
   for (; at + chains * V::lanes <= depth; at += chains * V::lanes) {

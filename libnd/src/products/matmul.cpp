@@ -27,9 +27,8 @@ Gemm<T> product_of(const NDArray& a, const NDArray& b, const NDArray& c, GemmOpt
     if constexpr (std::is_integral_v<T>) return static_cast<T>(static_cast<int64_t>(value));
     return static_cast<T>(value);
   };
-  return {c.shape()[c.rank() - 2], c.shape().back(),      a.shape().back(),
-          matrix_of<const T>(a),   matrix_of<const T>(b), matrix_of<T>(c),
-          factor(options.alpha),   factor(options.beta)};
+  return {c.shape()[c.rank() - 2], c.shape().back(), a.shape().back(),      matrix_of<const T>(a),
+          matrix_of<const T>(b),   matrix_of<T>(c),  factor(options.alpha), factor(options.beta)};
 }
 
 // The strides with which the stack of `a` is read as the stack of `c`.
@@ -158,11 +157,15 @@ bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, Gemm
   const int64_t k = a.shape()[1];
   const int64_t n = is_vector ? 1 : b.shape()[1];
   if (b.shape()[0] != k || c.shape()[0] != m || (!is_vector && c.shape()[1] != n)) return false;
-  const Gemm<T> p{m, n, k,
-                  {static_cast<const T*>(a.raw_data()), a.strides()[0], a.strides()[1]},
-                  {static_cast<const T*>(b.raw_data()), b.strides()[0], is_vector ? 1 : b.strides()[1]},
-                  {static_cast<T*>(c.raw_data()), n},
-                  static_cast<T>(options.alpha), static_cast<T>(options.beta)};
+  const Gemm<T> p{
+      m,
+      n,
+      k,
+      {static_cast<const T*>(a.raw_data()), a.strides()[0], a.strides()[1]},
+      {static_cast<const T*>(b.raw_data()), b.strides()[0], is_vector ? 1 : b.strides()[1]},
+      {static_cast<T*>(c.raw_data()), n},
+      static_cast<T>(options.alpha),
+      static_cast<T>(options.beta)};
   if (!lies_apart(p.a, m, k, c) || !lies_apart(p.b, k, n, c)) return false;
   products::route(p, blas::active());
   kernel::mark_written(c);
@@ -214,14 +217,16 @@ void run_dense(const NDArray& x, const NDArray& weights, const NDArray& bias, co
   if (x.rank() != 2 || weights.rank() != 2 || x.shape()[1] != weights.shape()[0] ||
       out.shape() != Shape{x.shape()[0], weights.shape()[1]} ||
       (bias.defined() && bias.shape() != Shape{weights.shape()[1]})) {
-    fail<ShapeError>("dense: input {}, weights {}, bias {} and output {} must be [m, k], [k, n], [n] and [m, n]",
-                     x.shape(), weights.shape(), bias.shape(), out.shape());
+    fail<ShapeError>(
+        "dense: input {}, weights {}, bias {} and output {} must be [m, k], [k, n], [n] and [m, n]",
+        x.shape(), weights.shape(), bias.shape(), out.shape());
   }
   const DType dtype = out.dtype();
   if ((dtype != f32 && dtype != f64) || x.dtype() != dtype || weights.dtype() != dtype ||
       (bias.defined() && bias.dtype() != dtype)) {
-    fail<DTypeError>("dense: input {}, weights {}, bias {} and output {} must be all f32 or all f64",
-                     x.dtype(), weights.dtype(), bias.dtype(), dtype);
+    fail<DTypeError>(
+        "dense: input {}, weights {}, bias {} and output {} must be all f32 or all f64", x.dtype(),
+        weights.dtype(), bias.dtype(), dtype);
   }
   if (!out.is_contiguous() || out.is_read_only() || kernel::may_overlap(out, x) ||
       kernel::may_overlap(out, weights) || kernel::may_overlap(out, bias)) {

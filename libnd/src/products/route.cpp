@@ -78,8 +78,9 @@ void multiply_on(blas::Backend& backend, const Gemm<T>& product) {
     const Gemm<T> p = depth_slice(bare, first, depth);
     const BlasOperand<T> a(p.a, p.m, p.k);
     const BlasOperand<T> b(p.b, p.k, p.n);
-    const blas::GemmCall<T> call{a.is_transposed, b.is_transposed, p.m, p.n, p.k, p.alpha, a.data,
-                                 a.ld, b.data, b.ld, p.beta, p.c.data, p.c.row_stride};
+    const blas::GemmCall<T> call{a.is_transposed, b.is_transposed, p.m,           p.n,    p.k,
+                                 p.alpha,         a.data,          a.ld,          b.data, b.ld,
+                                 p.beta,          p.c.data,        p.c.row_stride};
     const blas::Turn turn(backend.is_reentrant());
     if (!backend.gemm(call)) builtin_gemm(p);
   }
