@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/elements.h"
 #include "create/generate.h"
 
 namespace nd {
@@ -23,10 +24,6 @@ Wide widen(Scalar value) {
 Scalar narrow(Wide value) {
   return value < 0 ? Scalar(static_cast<std::int64_t>(value))
                    : Scalar(static_cast<std::uint64_t>(value));
-}
-
-void check_fits(std::string_view op, Scalar value, DType dtype) {
-  if (!value.fits(dtype)) fail("{}: {} cannot hold {}", op, dtype, value.as<double>());
 }
 
 /// Fills `out` with `start + step * i`, rounded once.

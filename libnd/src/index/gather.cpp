@@ -2,6 +2,7 @@
 
 #include "index/gather.h"
 
+#include "core/elements.h"
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/map.h>
@@ -147,9 +148,7 @@ void detail::put_slices(std::string_view op, Transfer kind, const Indexed& to,
 
 NDArray detail::converted_for(std::string_view op, const NDArray& target, Operand values) {
   if (values.array() != nullptr) return values.array()->as(target.dtype());
-  if (!values.scalar().fits(target.dtype())) {
-    fail("{}: {} cannot hold {}", op, target.dtype(), values.scalar().as<double>());
-  }
+  check_fits(op, values.scalar(), target.dtype());
   return full({}, values.scalar(), target.dtype());
 }
 

@@ -10,6 +10,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/elements.h"
 #include "random/stream.h"
 
 namespace nd {
@@ -133,7 +134,7 @@ void sample_integers(Stream& stream, std::int64_t* samples, std::int64_t count, 
 void Random::fill_bernoulli(const NDArray& out, double p, Scalar value) {
   check_probability("bernoulli", p);
   const DType dtype = out.dtype();
-  if (!value.fits(dtype)) fail("bernoulli: {} cannot hold {}", dtype, value.as<double>());
+  check_fits("bernoulli", value, dtype);
   alignas(8) std::byte bits[8];
   value.store(bits, dtype);
   const auto transform =

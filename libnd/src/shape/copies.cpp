@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "core/elements.h"
+
 namespace nd {
 namespace {
 
@@ -149,9 +151,7 @@ NDArray pad(const NDArray& a, const std::vector<PadWidth>& widths, PadOptions op
                      widths.size());
   }
   const bool is_constant = options.mode == PadMode::constant;
-  if (is_constant && !options.value.fits(a.dtype())) {
-    fail("pad: {} cannot hold {}", a.dtype(), options.value.as<double>());
-  }
+  if (is_constant) check_fits("pad", options.value, a.dtype());
   Shape shape = a.shape();
   std::vector<Index> inside;
   for (int axis = 0; axis < a.rank(); ++axis) {
