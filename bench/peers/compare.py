@@ -21,8 +21,8 @@ import workers
 from chart import chart
 from workers import CXX_PEERS, LIMIT, PYTHON_PEERS, Message, Worker
 
-ROUNDS = 3
-OUTCLASSED = 4  # A peer this many times slower than another is timed only once.
+TURNS = 3
+OUTCLASSED = 4  # A peer this many times slower than another gets no more turns.
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,6 +76,18 @@ def disagreement(task: Message, ours: list[Message], theirs: list[Message]) -> s
     return None
 
 
+def take_turns(ready: list[Worker], row: report.Row, budget: float) -> None:
+    """Keeps each worker's best time. A turn that had to share a core earns it another."""
+    owed = dict.fromkeys(ready, TURNS)
+    for _ in range(2 * TURNS):
+        for worker in (worker for worker in ready if owed[worker] > 0):
+            seconds, was_disturbed = worker.time_calls(budget / TURNS)
+            row.seconds[worker.name] = min(seconds, row.seconds.get(worker.name, math.inf))
+            if not was_disturbed:
+                is_outclassed = worker.name != "nd" and seconds > OUTCLASSED * row.fastest_peer()
+                owed[worker] = 0 if is_outclassed else owed[worker] - 1
+
+
 def measure(path: str, nd: Worker, others: list[Worker], options: argparse.Namespace) -> report.Row:
     group, _, name = path.split("/", 2)
     row = report.Row(group, name)
@@ -99,15 +111,7 @@ def measure(path: str, nd: Worker, others: list[Worker], options: argparse.Names
             if fault:
                 row.faults.append(f"{worker.name}: {fault}")
 
-        for _ in range(ROUNDS):
-            for worker in ready:
-                best = row.seconds.get(worker.name, math.inf)
-                if worker is not nd and OUTCLASSED * row.fastest_peer() < best < math.inf:
-                    continue
-                answer = worker.ask({"budget": options.budget / ROUNDS})
-                if "over" in answer:
-                    sys.exit(f"{name}: {worker.name} failed while timed: {answer.get('error')}")
-                row.seconds[worker.name] = min(best, answer["seconds"])
+        take_turns(ready, row, options.budget)
         for worker in ready:
             worker.ask({})
     return row

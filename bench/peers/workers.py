@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,27 @@ class Worker:
         print(json.dumps(request), file=self._process.stdin, flush=True)
         return self._receive()
 
+    def time_calls(self, budget: float) -> tuple[float, bool]:
+        """Seconds per call, and whether a thread was kept waiting for a core meanwhile."""
+        waits, start = self._waits(), time.perf_counter()
+        answer = self.ask({"budget": budget})
+        elapsed = time.perf_counter() - start
+        if "over" in answer:
+            sys.exit(f"{self.name} failed while it was timed: {answer.get('error')}")
+        longest = max((now - waits.get(key, 0) for key, now in self._waits().items()), default=0)
+        return answer["seconds"], longest > elapsed / 4
+
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
+
+    def _waits(self) -> dict[Path, float]:
+        """The seconds that each thread has spent ready to run but not running."""
+        waits = {}
+        for file in Path(f"/proc/{self._process.pid}/task").glob("*/schedstat"):
+            with contextlib.suppress(OSError):  # The thread has ended.
+                waits[file] = int(file.read_text().split()[1]) / 1e9
+        return waits
 
     def _receive(self) -> Message:
         assert self._process.stdout
