@@ -22,8 +22,6 @@ struct Slots {
   }
 };
 
-bool is_dense(const NDArray& a) { return a.is_contiguous() || a.is_contiguous(Order::f); }
-
 void separate(std::string_view op, Slots& slots, std::size_t first, std::size_t second,
               std::deque<NDArray>& copies) {
   const NDArray& a = *slots[first];
@@ -34,8 +32,6 @@ void separate(std::string_view op, Slots& slots, std::size_t first, std::size_t 
     fail("{}: the state must not share memory with the parameters or the gradient", op);
   }
   if (Slots::is_written(first) && Slots::is_written(second)) {
-    // Interleaved views, such as two columns, can pass `may_overlap` and yet be apart.
-    if (!kernel::same_elements(a, b) && !(is_dense(a) && is_dense(b))) return;
     fail("{}: arrays {} and {} share elements; pass tied weights once, with their gradients summed",
          op, first / 2, second / 2);
   }
