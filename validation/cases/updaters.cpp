@@ -94,13 +94,13 @@ class Pair {
     }
   }
 
-  // Each step rounds once at the size of the parameter, and those errors add up as a random walk.
-  // Half precision rounds only once, from its master weights.
+  // Each step rounds once at the size of the parameter. Equal updates, such as Lion's, round the
+  // same way each time, so the errors can add up. Half precision rounds once, from its masters.
   void expect(const NDArray& got, const Tensor& wanted, std::string_view what) {
     Tensor scales = travel_;
     for (std::int64_t i = 0; i < scales.size(); ++i) scales[i] += reference_.doubts()[i];
-    const double walk = 4 * std::sqrt(static_cast<double>(updater_.iteration()));
-    trial_.expect(got, wanted, {.ulp = itemsize(got.dtype()) == 2 ? 0.6 : walk, .scales = &scales},
+    const double drift = 4 + static_cast<double>(updater_.iteration()) / 2;
+    trial_.expect(got, wanted, {.ulp = itemsize(got.dtype()) == 2 ? 0.6 : drift, .scales = &scales},
                   what);
   }
 

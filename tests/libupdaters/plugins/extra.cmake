@@ -18,3 +18,12 @@ foreach(fault no_entry wrong_version taken_name)
 endforeach()
 target_compile_definitions(${target} PRIVATE
                            ND_TEST_PLUGINS="$<TARGET_FILE_DIR:test-plugin-qhm>")
+
+# The ctypes example runs where NumPy is installed. Python cannot load a sanitized library.
+find_package(Python3 3.10 QUIET COMPONENTS Interpreter NumPy)
+if(Python3_NumPy_FOUND AND ND_SHARED AND NOT ND_SANITIZE)
+  add_test(NAME example-ctypes COMMAND Python3::Interpreter -B ${examples}/python/nd_updaters.py
+           $<TARGET_FILE:nd::updaters>)
+  set_tests_properties(example-ctypes PROPERTIES
+                       PASS_REGULAR_EXPRESSION "step 500: mean squared error 0[.]0000")
+endif()

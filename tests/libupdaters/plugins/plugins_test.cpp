@@ -77,7 +77,7 @@ TEST(Plugin, AFaultyOneAddsNothing) {
 }
 
 void lars(const RuleCall& call) {
-  if (!call.parameters.defined()) throw ValueError("it needs the parameters");
+  if (call.parameters.size() == 0) throw ValueError("it needs the parameters");
   multiply(call.update, norm2(call.parameters) / norm2(call.update) * call.learning_rate,
            call.update);
 }

@@ -21,7 +21,7 @@ ND_API void register_rule(const nd_rule& rule);
 /// An nd_rule_call as arrays, for rules written in C++. They last only as long as the call.
 struct RuleCall {
   NDArray update;      ///< Holds the gradient. Overwrite it with what is to be subtracted.
-  NDArray parameters;  ///< Read-only. Not `defined()` in an `apply` that was not given them.
+  NDArray parameters;  ///< Read-only. Empty in an `apply` that was not given them.
   std::span<const NDArray> state;
   std::span<const double> settings;
   double learning_rate;
