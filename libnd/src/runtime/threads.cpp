@@ -7,10 +7,13 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <string_view>
+
+#include "runtime/team.h"
 
 namespace nd {
 namespace {
@@ -19,9 +22,22 @@ std::atomic<int> chosen_threads{0};
 std::atomic<bool> is_forked_child{false};
 [[gnu::tls_model("initial-exec")]] thread_local int serial_depth = 0;
 
-// The OpenMP team does not survive a fork, and a child that waited for it would hang.
+// Threads do not survive a fork, and a child that waited for an OpenMP team would hang.
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+
+// After an OpenMP library's call its threads spin for a while. They would fight nd's own workers
+// for cores, so until they sleep they get nd's work.
+using Clock = std::chrono::steady_clock;
+constexpr std::chrono::milliseconds openmp_spin_time{5};
+thread_local Clock::time_point openmp_awake_until;
+
+bool openmp_team_is_awake() {
+  if (openmp_awake_until == Clock::time_point()) return false;
+  if (Clock::now() < openmp_awake_until) return true;
+  openmp_awake_until = {};
+  return false;
+}
 
 // The count that `text` starts with, or 0. OMP_NUM_THREADS may go on: "4,2".
 int leading_count(std::string_view text) {
@@ -86,25 +102,28 @@ void parallel_for(std::int64_t count, std::int64_t work_per_item,
   if (__builtin_mul_overflow(count, work_per_item, &work)) work = INT64_MAX;
   const std::int64_t useful = std::min(count, work / work_per_thread);
   const int team = useful > 1 ? num_threads() : 1;
-  if (team == 1) {
-    const SerialScope serial;
-    return body(0, count);
-  }
+  const SerialScope serial;
+  if (team == 1) return body(0, count);
 
+  const auto parts = static_cast<int>(std::min<std::int64_t>(useful, team));
   std::exception_ptr failure;
   std::atomic_flag has_failed;
-  // The whole team starts even when fewer would do: libgomp ends the threads that a region omits.
-#pragma omp parallel num_threads(team)
-  {
-    const std::int64_t parts = std::min<std::int64_t>(useful, omp_get_num_threads());
-    const auto start = [&](std::int64_t part) {
-      return part * (count / parts) + std::min(part, count % parts);
+  const auto run_part = [=, &failure, &has_failed](int part) {
+    const auto start = [&](std::int64_t k) {
+      return k * (count / parts) + std::min(k, count % parts);
     };
     try {
-      if (const int part = omp_get_thread_num(); part < parts) body(start(part), start(part + 1));
+      body(start(part), start(part + 1));
     } catch (...) {
       if (!has_failed.test_and_set()) failure = std::current_exception();
     }
+  };
+  if (openmp_team_is_awake()) {
+    // The whole team starts even when fewer would do: libgomp ends the threads that a region omits.
+#pragma omp parallel for num_threads(team) schedule(static, 1)
+    for (int part = 0; part < parts; ++part) run_part(part);
+  } else {
+    run_on_team(parts, run_part);
   }
   if (failure) std::rethrow_exception(failure);
 }
@@ -113,7 +132,10 @@ ForeignThreadsScope::ForeignThreadsScope() : host_threads_(omp_get_max_threads()
   omp_set_num_threads(num_threads());
 }
 
-ForeignThreadsScope::~ForeignThreadsScope() { omp_set_num_threads(host_threads_); }
+ForeignThreadsScope::~ForeignThreadsScope() {
+  omp_set_num_threads(host_threads_);
+  if (num_threads() > 1) openmp_awake_until = Clock::now() + openmp_spin_time;
+}
 
 }  // namespace kernel
 }  // namespace nd
