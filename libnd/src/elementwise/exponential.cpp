@@ -15,15 +15,49 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
+// The error of a logarithm grows with the exponent, so f32 takes it in f64. That is several times
+// quicker than SLEEF's pairs of floats, which are left the zeros, infinities and other edge cases.
+Vec<float> power(Vec<float> base, Vec<float> exponent) {
+  using V = Vec<float>;
+  using Wide = Vec<double>;
+  const hn::Half<V::Tag> half;
+  const auto parts = math::split_normal(abs(base));
+  hn::Vec<decltype(half)> wholes[2];
+  hn::Vec<decltype(half)> rests[2];
+  for (const int side : {0, 1}) {
+    const auto widen = [&](V x) {
+      return Wide(hn::PromoteTo(
+          Wide::Tag(), side == 0 ? hn::LowerHalf(half, x.raw) : hn::UpperHalf(half, x.raw)));
+    };
+    const Wide logarithm =
+        fma(math::small_log1p(widen(parts.excess)), std::numbers::log2e, widen(parts.exponent));
+    const Wide doublings = clamp(logarithm * widen(exponent), -200, 200);
+    const Wide whole = math::nearest_integer(doublings, 1);
+    wholes[side] = hn::DemoteTo(half, whole.raw);
+    rests[side] = hn::DemoteTo(half, ((doublings - whole) * std::numbers::ln2).raw);
+  }
+  const V size = math::scale(1 + math::small_expm1(V(hn::Combine(V::Tag(), rests[1], rests[0]))),
+                             V(hn::Combine(V::Tag(), wholes[1], wholes[0])));
+  const Mask<float> is_ordinary =
+      (abs(base) >= std::numeric_limits<float>::min()) & isfinite(base) & isfinite(exponent);
+  if (all_lanes(is_ordinary & (base > 0))) return size;
+  const V sign = where(floor(exponent) != exponent, V::nan(),
+                       where(2 * floor(0.5 * exponent) == exponent, 1, -1));
+  const V value = where(base > 0, size, sign * size);
+  return all_lanes(is_ordinary) ? value : where(is_ordinary, value, pow(base, exponent));
+}
+
+Vec<double> power(Vec<double> base, Vec<double> exponent) { return pow(base, exponent); }
+
 constexpr auto integer_power = []<class T>(T base, T exponent) -> T {
   if constexpr (std::is_signed_v<T>) {
     if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
   }
-  T power = 1;
+  T product = 1;
   for (; exponent != 0; exponent /= 2, base *= base) {
-    if (exponent % 2 != 0) power *= base;
+    if (exponent % 2 != 0) product *= base;
   }
-  return power;
+  return product;
 };
 
 constexpr OpTable sqrt_op = Op<1>("sqrt", 2).floats([](auto x) { return sqrt(x); });
@@ -41,7 +75,7 @@ constexpr OpTable erfc_op = Op<1>("erfc", 8).floats([](auto x) { return erfc(x);
 constexpr OpTable hypot_op =
     Op<2>("hypot", 8).floats([](auto a, auto b) { return sleef::hypot(a, b); });
 constexpr OpTable pow_op =
-    Op<2>("pow", 24).floats([](auto a, auto b) { return pow(a, b); }).integers(integer_power);
+    Op<2>("pow", 24).floats([](auto a, auto b) { return power(a, b); }).integers(integer_power);
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE

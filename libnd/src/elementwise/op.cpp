@@ -3,9 +3,12 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/dispatch.h>
 #include <nd/kernel/fail.h>
-#include <nd/kernel/parallel.h>
+
+#include <cstdlib>
 
 #include "core/elements.h"
+#include "engine/assign.h"
+#include "engine/result.h"
 
 namespace nd::kernel {
 namespace {
@@ -33,45 +36,80 @@ DType wider(DType dtype) {
   }
 }
 
-// The input if all are small C-contiguous arrays of one shape and one dtype that `op` has a kernel
-// for, so that nothing is left to promote, broadcast or plan.
-const NDArray* small_alike(const ElementwiseOp& op, std::span<const Operand> inputs) {
-  const NDArray* first = inputs[0].array();
-  if (first == nullptr || op.typing > Typing::no_bool || op.kernel(first->dtype()) == nullptr ||
-      first->size() * op.cost >= work_per_thread / 16) {
-    return nullptr;
-  }
-  for (const Operand& input : inputs) {
-    const NDArray* array = input.array();
-    if (array == nullptr || !array->is_contiguous() || array->dtype() != first->dtype() ||
-        array->shape() != first->shape())
-      return nullptr;
-    if (input.is_temporary()) return nullptr;
-  }
-  return first;
+// A temporary lives to the end of its statement, and would keep the next op from reusing its
+// memory.
+NDArray take_over(const NDArray& temporary) {
+  return std::exchange(const_cast<NDArray&>(temporary), NDArray());
 }
 
-bool takes_result_directly(const NDArray& out, std::span<const Operand> inputs) {
-  const NDArray& first = *inputs[0].array();
-  if (!out.is_contiguous() || out.is_read_only() || out.dtype() != first.dtype() ||
-      out.shape() != first.shape())
-    return false;
-  for (const Operand& input : inputs) {
-    if (input.array()->raw_data() != out.raw_data() && may_overlap(out, *input.array()))
+// A call on small C-contiguous arrays of one shape and of a dtype that the op has a kernel for,
+// and on numbers that take that dtype. Nothing is left to promote, broadcast or plan.
+class SmallCall {
+ public:
+  SmallCall(const ElementwiseOp& op, std::span<const Operand> inputs) : op_(op), inputs_(inputs) {
+    for (const Operand& input : inputs) model_ = model_ != nullptr ? model_ : input.array();
+  }
+
+  [[nodiscard]] bool applies(Out out) const {
+    if (model_ == nullptr || op_.typing > Typing::no_bool ||
+        op_.kernel(model_->dtype()) == nullptr || model_->size() > most_elements)
       return false;
+    const NDArray* given = out.array();
+    if (given != nullptr && (given->is_read_only() || !is_like_model(*given))) return false;
+    for (const Operand& input : inputs_) {
+      const NDArray* array = input.array();
+      if (array == nullptr
+              ? !takes_model_dtype(input.scalar())
+              : !is_like_model(*array) || (given != nullptr && is_shifted_over(*array, *given)))
+        return false;
+    }
+    return true;
   }
-  return true;
-}
 
-NDArray run_small(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
-  const NDArray& first = *inputs[0].array();
-  NDArray result = out.array() != nullptr ? *out.array() : NDArray(first.shape(), first.dtype());
-  void* runs[1 + max_arity] = {result.raw_data()};
-  for (std::size_t k = 0; k < inputs.size(); ++k) runs[1 + k] = inputs[k].array()->raw_data();
-  op.kernel(first.dtype())(runs, first.size(), nullptr);
-  mark_written(result);
-  return result;
-}
+  NDArray run(Out out) const {
+    const DType dtype = model_->dtype();
+    const std::int64_t size = model_->size();
+    alignas(64) std::uint64_t numbers[max_arity][most_elements];
+    void* runs[1 + max_arity];
+    const NDArray* reused = nullptr;
+    for (std::size_t k = 0; k < inputs_.size(); ++k) {
+      const Operand& input = inputs_[k];
+      runs[1 + k] = input.array() != nullptr ? input.array()->raw_data() : numbers[k];
+      if (input.array() == nullptr) fill(numbers[k], dtype, input.scalar(), size);
+      if (input.is_temporary() && owns_whole_block(*input.array())) reused = input.array();
+    }
+    NDArray result = out.array() != nullptr ? *out.array()
+                     : reused != nullptr    ? take_over(*reused)
+                                            : NDArray(model_->shape(), dtype);
+    runs[0] = result.raw_data();
+    op_.kernel(dtype)(runs, size, nullptr);
+    mark_written(result);
+    return result;
+  }
+
+ private:
+  static constexpr std::int64_t most_elements = 512;
+
+  [[nodiscard]] bool is_like_model(const NDArray& a) const {
+    return a.is_contiguous() &&
+           (&a == model_ || (a.dtype() == model_->dtype() && a.shape() == model_->shape()));
+  }
+
+  [[nodiscard]] bool takes_model_dtype(Scalar number) const {
+    const DType dtype = model_->dtype();
+    return is_floating(dtype) || (is_integer(dtype) && number.dtype() != f64 && number.fits(dtype));
+  }
+
+  static bool is_shifted_over(const NDArray& a, const NDArray& b) {
+    const std::int64_t distance = std::abs(reinterpret_cast<std::intptr_t>(a.raw_data()) -
+                                           reinterpret_cast<std::intptr_t>(b.raw_data()));
+    return distance != 0 && distance < a.size() * itemsize(a.dtype());
+  }
+
+  const ElementwiseOp& op_;
+  std::span<const Operand> inputs_;
+  const NDArray* model_ = nullptr;  // the first array
+};
 
 NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
   if (asked_op != nullptr) {
@@ -96,10 +134,9 @@ NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Ou
         std::span(operands, 1 + inputs.size()));
   }
   for (const Operand& input : inputs) {
-    // A temporary lives to the end of its statement, and would keep the next op from reusing it.
     const bool was_reused = out.array() == nullptr && input.is_temporary() &&
                             input.array()->raw_data() == result.raw_data();
-    if (was_reused) const_cast<NDArray&>(*input.array()) = NDArray();
+    if (was_reused) take_over(*input.array());
   }
   return result;
 }
@@ -139,9 +176,8 @@ Scalar rounded_number(const ElementwiseOp& op, const Signature& signature, Scala
 }
 
 NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
-  const bool is_small = small_alike(op, inputs) != nullptr &&
-                        (out.array() == nullptr || takes_result_directly(*out.array(), inputs));
-  return is_small ? run_small(op, inputs, out) : run_planned(op, inputs, out);
+  const SmallCall small(op, inputs);
+  return small.applies(out) ? small.run(out) : run_planned(op, inputs, out);
 }
 
 const ElementwiseOp& op_behind(FunctionRef<void()> call) {

@@ -16,6 +16,8 @@
 namespace nd::kernel {
 namespace {
 
+constexpr std::int64_t streaming_bytes = 32 << 20;
+
 bool is_written(const MapOperand& operand) { return operand.access != Access::read; }
 
 // One call of `map`, from its checks to its last tile.
@@ -89,15 +91,45 @@ class MapCall {
       if (size > 0) kernel.function(starts, size, kernel.parameters);
       return true;
     }
+    const bool streams = should_stream(kernel);
     constexpr std::int64_t block = 64;  // threads never share a cache line
-    parallel_for(
-        ceil_div(size, block), block * kernel.cost, [&](std::int64_t begin, std::int64_t end) {
-          void* runs[max_operands];
-          for (int k = 0; k < count_; ++k)
-            runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
-          kernel.function(runs, std::min(end * block, size) - begin * block, kernel.parameters);
-        });
+    parallel_for(ceil_div(size, block), block * kernel.cost,
+                 [&](std::int64_t begin, std::int64_t end) {
+                   void* runs[max_operands];
+                   for (int k = 0; k < count_; ++k)
+                     runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
+                   const std::int64_t count = std::min(end * block, size) - begin * block;
+                   if (streams) return run_streaming(kernel, runs, count);
+                   kernel.function(runs, count, kernel.parameters);
+                 });
     return true;
+  }
+
+  // Bypassing the cache pays when memory is the limit: a cheap kernel of several inputs, and an
+  // output that is too large to stay in any cache and is not being read anyway.
+  [[nodiscard]] bool should_stream(const MapKernel& kernel) const {
+    if (kernel.cost > 2 || count_ < 3) return false;
+    if (operands_[lead_].access != Access::write ||
+        lead().size() * itemsize(lead().dtype()) < streaming_bytes)
+      return false;
+    return std::count_if(arrays_, arrays_ + count_, [&](const NDArray* a) {
+             return a != nullptr && a->raw_data() == lead().raw_data();
+           }) == 1;
+  }
+
+  void run_streaming(const MapKernel& kernel, void** runs, std::int64_t count) const {
+    alignas(64) std::byte piece[1024];
+    const std::int64_t width = itemsize(lead().dtype());
+    const std::int64_t step = std::ssize(piece) / width;
+    for (; count > 0; count -= step) {
+      void* destination = std::exchange(runs[lead_], piece);
+      kernel.function(runs, std::min(count, step), kernel.parameters);
+      stream_out(destination, piece, std::min(count, step) * width);
+      runs[lead_] = destination;
+      for (int k = 0; k < count_; ++k)
+        runs[k] = advance(runs[k], operands_[k].dtype, std::min(count, step));
+    }
+    finish_streaming();
   }
 
   void run_strided(const MapKernel& kernel) const {

@@ -4,6 +4,8 @@
 
 #include <nd/kernel/dispatch.h>
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -44,16 +46,28 @@ void copy_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
   }
 }
 
+// Packed rows of up to `width` elements take one store each; the next row writes over the excess.
+// Returns how many rows it filled.
+template <std::size_t width, class T>
+std::int64_t fill_short_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
+  constexpr auto lanes = static_cast<std::int64_t>(width);
+  if constexpr (width * sizeof(T) > 16) {
+    if (length <= lanes / 2) return fill_short_rows<width / 2>(to, from, length, outer);
+  }
+  const hn::FixedTag<T, width> tag;
+  std::int64_t row = 0;
+  for (; (outer.extent - row) * length >= lanes; ++row) {
+    hn::StoreU(hn::Set(tag, from[row * outer.from]), tag, to + row * length);
+  }
+  return row;
+}
+
 template <class T>
 void fill_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
   using V = Vec<T>;
-  std::int64_t row = 0;
-  if (length < V::lanes && outer.to == length) {
-    // Packed short rows take a whole vector each; the next row writes over the excess.
-    for (; (outer.extent - row) * length >= V::lanes; ++row)
-      V(from[row * outer.from]).store(to + row * length);
-  }
-  for (; row < outer.extent; ++row) {
+  const bool is_packed = length < V::lanes && outer.to == length;
+  for (auto row = is_packed ? fill_short_rows<V::lanes>(to, from, length, outer) : 0;
+       row < outer.extent; ++row) {
     const T value = from[row * outer.from];
     T* destination = to + row * outer.to;
     if (length < V::lanes) {
@@ -164,11 +178,6 @@ void transpose(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
     if (outer.extent == 3) return deinterleave<3>(to, outer.to, from, inner.extent);
     if (outer.extent == 4) return deinterleave<4>(to, outer.to, from, inner.extent);
   }
-  if (outer.to == inner.extent && outer.extent >= 16) {
-    if (inner.extent == 2) return interleave<2>(to, from, inner.from, outer.extent);
-    if (inner.extent == 3) return interleave<3>(to, from, inner.from, outer.extent);
-    if (inner.extent == 4) return interleave<4>(to, from, inner.from, outer.extent);
-  }
   transpose_squares<std::min<std::size_t>(Vec<T>::lanes, 16)>(to, from, inner, outer);
 }
 
@@ -178,6 +187,11 @@ void copy_plane(void* destination, const void* source, CopyAxis inner, CopyAxis 
   const auto* from = static_cast<const T*>(source);
   if (inner.to == 1 && inner.extent > 1) {
     if (inner.from == 1) return copy_rows(to, from, inner.extent, outer);
+    if (outer.from == 1 && outer.to == inner.extent && outer.extent >= 16) {
+      if (inner.extent == 2) return interleave<2>(to, from, inner.from, outer.extent);
+      if (inner.extent == 3) return interleave<3>(to, from, inner.from, outer.extent);
+      if (inner.extent == 4) return interleave<4>(to, from, inner.from, outer.extent);
+    }
     if (inner.from == 0) return fill_rows(to, from, inner.extent, outer);
     if (outer.from == 1 && outer.extent > 1) return transpose(to, from, inner, outer);
     if (inner.extent >= 16) {
@@ -189,6 +203,17 @@ void copy_plane(void* destination, const void* source, CopyAxis inner, CopyAxis 
   copy_elements(to, from, inner, outer);
 }
 
+void stream_bytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
+  using V = Vec<std::uint8_t>;
+  const auto to_boundary =
+      static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % V::lanes);
+  std::int64_t done = std::min(to_boundary, bytes);
+  if (done > 0) std::memcpy(to, from, static_cast<std::size_t>(done));
+  for (; done + V::lanes <= bytes; done += V::lanes)
+    hn::Stream(V::load(from + done).raw, V::Tag(), to + done);
+  if (done < bytes) std::memcpy(to + done, from + done, static_cast<std::size_t>(bytes - done));
+}
+
 constexpr std::array<kernel::PlaneCopier, 4> plane_copiers{
     copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<std::uint32_t>,
     copy_plane<std::uint64_t>};
@@ -198,6 +223,13 @@ constexpr std::array<kernel::PlaneCopier, 4> plane_copiers{
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+void nd::kernel::stream_out(void* destination, const void* source, std::int64_t bytes) {
+  ND_DISPATCH(stream_bytes)
+  (static_cast<std::uint8_t*>(destination), static_cast<const std::uint8_t*>(source), bytes);
+}
+
+void nd::kernel::finish_streaming() { hwy::FlushStream(); }
+
 nd::kernel::PlaneCopier nd::kernel::plane_copier(std::int64_t itemsize) {
   return ND_DISPATCH(plane_copiers)[std::countr_zero(static_cast<std::uint64_t>(itemsize))];
 }

@@ -1,6 +1,7 @@
 // The shape, dtype and memory of an element-wise result.
 
-#include <nd/kernel/arrays.h>
+#include "engine/result.h"
+
 #include <nd/kernel/map.h>
 
 #include <algorithm>
@@ -32,10 +33,8 @@ const NDArray* first_full_size(std::span<const Operand> inputs, const Shape& sha
 bool is_reusable(const Operand& input, const NDArray& model, DType dtype) {
   if (!input.is_temporary()) return false;
   const NDArray& array = *input.array();
-  const detail::StorageRef& storage = Internals::storage(array);
-  return array.defined() && array.dtype() == dtype && !array.is_read_only() &&
-         storage.is_unique() && storage.get()->pooled_bytes == array.size() * itemsize(dtype) &&
-         array.shape() == model.shape() && array.strides() == model.strides() &&
+  return owns_whole_block(array) && array.dtype() == dtype && array.shape() == model.shape() &&
+         array.strides() == model.strides() &&
          std::all_of(array.strides().begin(), array.strides().end(),
                      [](std::int64_t stride) { return stride > 0; });
 }

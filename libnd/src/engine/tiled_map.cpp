@@ -15,8 +15,11 @@ namespace nd::kernel {
 namespace {
 
 constexpr std::int64_t tile_bytes = 16 << 10;  // of the widest operand
-constexpr std::int64_t run_bytes = 256;        // what each operand should touch in one piece
-constexpr std::int64_t long_row = 64;          // elements that are worth a kernel call
+// A transpose reads in short pieces, so it is given longer rows, at the price of second-level
+// cache.
+constexpr std::int64_t transposing_tile_bytes = 64 << 10;
+constexpr std::int64_t run_bytes = 128;  // what each operand should touch in one piece
+constexpr std::int64_t long_row = 64;    // elements that are worth a kernel call
 
 class TiledMap {
  public:
@@ -83,13 +86,16 @@ class TiledMap {
     std::int64_t widest = 1;
     for (const Stream& stream : streams_)
       widest = std::max({widest, itemsize(stream.dtype), itemsize(stream.stored)});
-    const std::int64_t capacity = tile_bytes / widest / (streams_.size() > 6 ? 2 : 1);
+    const std::int64_t sharing = widest * (streams_.size() > 6 ? 2 : 1);
+    std::int64_t capacity = tile_bytes / sharing;
     if (loop_.size() <= capacity) {
       std::copy_n(loop_.extents, loop_.rank, tile_);
       return;
     }
     std::fill_n(tile_, loop_.rank, 1);
     for (int stream = 0; stream < loop_.operands; ++stream) cover_lines_of(stream);
+    if (tile_size() >= 16 * tile_[0] && loop_.size() * sharing >= 8 * transposing_tile_bytes)
+      capacity = transposing_tile_bytes / sharing;
     while (tile_size() > capacity) {
       std::int64_t& longest = *std::max_element(tile_, tile_ + loop_.rank);
       longest = ceil_div(longest, 2);
