@@ -29,3 +29,10 @@ nd_add_tests(validation nd_validation)
 
 add_test(NAME validation COMMAND nd-validate)
 set_tests_properties(validation PROPERTIES TIMEOUT 1800)
+
+# A few benchmarks of each kind must at least run.
+if(TARGET nd-bench)
+  add_test(NAME benchmarks
+           COMMAND nd-bench --benchmark_min_time=0.00001 "--benchmark_filter=^table/copies| 16/")
+  set_tests_properties(benchmarks PROPERTIES FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")
+endif()

@@ -102,7 +102,14 @@ class Trial {
   /// Returns `op()`. nd-bench times the first such call of a row, on large dense inputs.
   template <class Op>
   auto call(const Op& op) {
-    offer_for_timing([&] { static_cast<void>(op()); });
+    offer_for_timing([&]() -> NDArray {
+      if constexpr (std::is_same_v<decltype(op()), NDArray>) {
+        return op();
+      } else {
+        static_cast<void>(op());
+        return {};
+      }
+    });
     return op();
   }
 
@@ -130,7 +137,7 @@ class Trial {
   void note(std::string_view name, double value);
 
  private:
-  void offer_for_timing(FunctionRef<void()> op);
+  void offer_for_timing(FunctionRef<NDArray()> op);
 
   State& state_;
 };

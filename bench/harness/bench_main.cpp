@@ -3,13 +3,14 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/harness/state.h"
-#include "validation/runner/runner.h"
+#include "validation/runner/timing.h"
 
 namespace {
 
 using nd::FunctionRef;
 
-void repeat(benchmark::State& state, FunctionRef<void()> op, double bytes, double flops) {
+template <class Op>
+void repeat(benchmark::State& state, Op op, double bytes, double flops) {
   while (state.KeepRunning()) op();
   const auto rate = benchmark::Counter::kIsIterationInvariantRate;
   if (bytes > 0) state.counters["bytes"] = {bytes, rate};
@@ -17,20 +18,20 @@ void repeat(benchmark::State& state, FunctionRef<void()> op, double bytes, doubl
 }
 
 void run_workload(benchmark::State& state, const nd::bench::Workload* workload) {
-  const nd::bench::Work::State* known = nullptr;
-  const auto timer = [&](FunctionRef<void()> op, FunctionRef<nd::bench::Results()> first_call) {
-    const double bytes = known->traffic(first_call());
-    repeat(state, op, bytes, known->flops);
+  const auto timer = [&](const nd::bench::Work::State& own, FunctionRef<void()> op,
+                         FunctionRef<nd::bench::Results()> first_call) {
+    const double bytes = own.traffic(first_call());
+    repeat(state, op, bytes, own.flops);
   };
   nd::bench::Work::State own(workload->name, 0, timer);
-  known = &own;
   nd::bench::Work work(own);
   workload->body(work);
 }
 
 void run_row(benchmark::State& state, const nd::validation::Case* row, nd::DType dtype) {
-  const auto timer = [&](FunctionRef<void()> op, std::int64_t bytes) {
-    repeat(state, op, static_cast<double>(bytes), 0);
+  const auto timer = [&](const nd::validation::TimedCall& call) {
+    state.SetLabel(call.label);
+    repeat(state, call.op, static_cast<double>(call.bytes), 0);
   };
   if (!time_row(*row, dtype, timer)) state.SkipWithError("the row offers no call to time");
 }
@@ -59,7 +60,7 @@ int main(int argc, char** argv) {
   const auto table = nd::validation::Table::registered();
   for (const auto& row : table.rows()) {
     for (const nd::DType dtype : {nd::f32, nd::f64, nd::i32, nd::boolean}) {
-      if (!row.test.dtypes.has(dtype)) continue;
+      if (!row.test.dtypes.has(dtype) || !has_timed_call(row.test, dtype)) continue;
       enrol("table/" + row.path() + " " + std::string(dtype_name(dtype)), run_row, &row.test,
             dtype);
     }

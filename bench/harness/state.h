@@ -30,7 +30,8 @@ struct Input {
 };
 
 struct Work::State {
-  using Timer = FunctionRef<void(FunctionRef<void()> op, FunctionRef<Results()> first_call)>;
+  using Timer =
+      FunctionRef<void(const State&, FunctionRef<void()> op, FunctionRef<Results()> first_call)>;
 
   /// A `seed` of 0 leaves sizes as they are named.
   State(const std::string& name, std::uint64_t seed, Timer on_time);

@@ -2,6 +2,7 @@
 
 #include <nd/runtime/simd.h>
 
+#include <cstdio>
 #include <fstream>
 
 #include "bench/harness/protocol.h"
@@ -56,12 +57,8 @@ void offer(protocol::Task& task, const Work::State& state, FunctionRef<void()> o
 }
 
 void prepare(protocol::Task& task, const Workload& workload) {
-  const Work::State* known = nullptr;
-  const auto timer = [&](FunctionRef<void()> op, FunctionRef<Results()> first_call) {
-    offer(task, *known, op, first_call);
-  };
+  const auto timer = [&](const auto&... arguments) { offer(task, arguments...); };
   Work::State state(workload.name, task.seed, timer);
-  known = &state;
   Work work(state);
   workload.body(work);
 }
@@ -76,7 +73,10 @@ int main() {
   for (const Workload& workload : workloads()) {
     offers.push_back(group_names[static_cast<int>(workload.group)] + ("/" + workload.family) + "/" +
                      workload.name);
-    by_name[workload.name] = &workload;
+    if (!by_name.emplace(workload.name, &workload).second) {
+      std::fprintf(stderr, "Two workloads are named '%s'.\n", workload.name.c_str());
+      return 1;
+    }
   }
   const std::string version = ND_VERSION " (" + nd::simd_target() + ")";
   protocol::serve(version, offers,

@@ -117,7 +117,7 @@ void Work::tolerance(double relative) { state_.tolerance = relative; }
 void Work::is_random() { state_.is_random = true; }
 
 void Work::measure(FunctionRef<void()> op, FunctionRef<Results()> first_call) {
-  state_.timer(op, first_call);
+  state_.timer(state_, op, first_call);
 }
 
 }  // namespace nd::bench

@@ -70,7 +70,7 @@ std::int64_t Trial::integer(std::int64_t low, std::int64_t high) {
 double Trial::real(double low, double high) { return low + (high - low) * state_.random.unit(); }
 
 std::int64_t Trial::extent(std::int64_t small, std::int64_t large) {
-  if (state_.timer != nullptr) return large;
+  if (is_large() && state_.timer != nullptr) return large;
   if (is_large()) return integer((large + 1) / 2, large);
   if (layout() == Layout::empty && coin()) return 0;
   if (layout() == Layout::unit_axes && coin()) return 1;
@@ -80,7 +80,7 @@ std::int64_t Trial::extent(std::int64_t small, std::int64_t large) {
 
 Shape Trial::shape(int least_rank, int most_rank) {
   if (most_rank == 0 || (layout() == Layout::rank0 && least_rank == 0)) return {};
-  if (state_.timer != nullptr) {
+  if (is_large() && state_.timer != nullptr) {
     const int rank = std::clamp(2, least_rank, most_rank);
     return Shape::filled(rank, std::llround(std::pow(timed_size, 1.0 / rank)));
   }

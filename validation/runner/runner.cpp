@@ -181,27 +181,4 @@ bool matches(const Table::Row& row, const std::string& pattern) {
   });
 }
 
-bool time_row(const Case& row, DType dtype,
-              FunctionRef<void(FunctionRef<void()> op, std::int64_t bytes)> timer) {
-  struct Timed {};  // Leaves the row before it works out its reference.
-  Trial::State state({.dtype = dtype, .is_large = true});
-  const auto time_once = [&](FunctionRef<void()> op) {
-    std::int64_t bytes = 0;
-    for (const Placed& placed : state.arrays) {
-      bytes += placed.view.size() * itemsize(placed.view.dtype());
-    }
-    timer(op, bytes);
-    throw Timed{};
-  };
-  const FunctionRef<void(FunctionRef<void()>)> hook = time_once;
-  state.timer = &hook;
-  try {
-    Trial trial(state);
-    row.run(trial);
-  } catch (const Timed&) {
-    return true;
-  }
-  return false;
-}
-
 }  // namespace nd::validation

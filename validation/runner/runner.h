@@ -31,9 +31,4 @@ struct Outcome {
 /// the dot, or its path.
 [[nodiscard]] bool matches(const Table::Row& row, const std::string& pattern);
 
-/// Makes large dense inputs for `row` and hands `timer` the op that it passes to `Trial::call`, and
-/// the bytes in its arrays. Returns false if there is no such op.
-bool time_row(const Case& row, DType dtype,
-              FunctionRef<void(FunctionRef<void()> op, std::int64_t bytes)> timer);
-
 }  // namespace nd::validation

@@ -69,7 +69,7 @@ struct Trial::State {
   std::int64_t compared = 0;
   double worst_ulp = 0;
   /// Set by a benchmark, to be handed the op.
-  const FunctionRef<void(FunctionRef<void()>)>* timer = nullptr;
+  const FunctionRef<void(FunctionRef<NDArray()>)>* timer = nullptr;
 };
 
 }  // namespace nd::validation

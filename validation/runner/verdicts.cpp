@@ -123,7 +123,7 @@ void Trial::note(std::string_view name, std::string_view value) {
 
 void Trial::note(std::string_view name, double value) { note(name, fmt::format("{}", value)); }
 
-void Trial::offer_for_timing(FunctionRef<void()> op) {
+void Trial::offer_for_timing(FunctionRef<NDArray()> op) {
   if (state_.timer != nullptr) (*state_.timer)(op);
 }
 
