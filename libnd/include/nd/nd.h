@@ -7,6 +7,7 @@
 #include <nd/core/ndarray.h>
 #include <nd/core/settings.h>
 #include <nd/derivatives.h>
+#include <nd/interop/span.h>
 #include <nd/io.h>
 #include <nd/linalg.h>
 #include <nd/ops/access.h>

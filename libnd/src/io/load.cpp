@@ -7,6 +7,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view gzip_magic = "\x1F\x8B\x08";
+
 enum class Format : std::uint8_t { npy, npz, safetensors, idx, csv };
 
 std::string first_bytes(io::Source& source) {
@@ -20,6 +22,7 @@ bool is_safetensors(std::string_view head) { return head.find("\0\0\0\0{"sv) == 
 
 Format identify(const io::Source& source, std::string_view head, const std::string& path) {
   if (head.empty()) source.refuse("the file is empty");
+  if (gzip_magic.starts_with(head)) source.refuse("the file is cut off inside its gzip header");
   if (is_safetensors(head)) return Format::safetensors;
   if (head.starts_with(io::npy_magic)) return Format::npy;
   if (head.starts_with("PK\3\4") || head.starts_with("PK\5\6")) return Format::npz;
@@ -43,7 +46,7 @@ class Content {
       : file_(op, path) {
     std::string head = first_bytes(file_);
     file_.rewind();
-    if (head.starts_with("\x1F\x8B\x08") && !is_safetensors(head)) {
+    if (head.starts_with(gzip_magic) && !is_safetensors(head)) {
       head = first_bytes(*io::open_gzip(file_));
       gzip_ = io::open_gzip(file_);
     } else if (options.mmap) {
@@ -81,7 +84,12 @@ NDArray load(const std::string& path, LoadOptions options) {
   Content content("load", path, options);
   if (content.format() == Format::npy) return io::read_npy(content.source());
   if (content.format() == Format::idx) return io::read_idx(content.source());
-  if (content.format() == Format::csv) return content.table({}).values;
+  if (content.format() == Format::csv) {
+    // Any line of words passes for a header, such as the "Not Found" of a failed download.
+    const NDArray values = content.table({}).values;
+    if (values.size() == 0) content.source().refuse("it is text without a row of numbers");
+    return values;
+  }
   const ArrayMap arrays = content.named_arrays();
   if (arrays.size() != 1) {
     content.source().refuse("it holds {} arrays, not one; use load_all", arrays.size());
