@@ -6,12 +6,14 @@ build_packages=(
   libdlpack-dev libopenblas0-openmp liblapacke-dev libdnnl-dev
   libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev
 )
+deb_packages=(dpkg-dev file)
 data_packages=(dataset-fashion-mnist)
 test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev)
 
 # Formatting differs between releases of clang-format, so one release is preferred.
 llvm=${ND_LLVM_VERSION:-16}
 clang_packages=("clang-$llvm" "libomp-$llvm-dev")
+fuzz_packages=("${clang_packages[@]}" "libclang-rt-$llvm-dev")
 lint_packages=("${clang_packages[@]}" "clang-format-$llvm" "clang-tidy-$llvm" git mypy)
 
 # need PACKAGE... installs those that are missing. Elsewhere than Debian, CMake names what it lacks.
