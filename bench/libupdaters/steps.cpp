@@ -77,6 +77,15 @@ const Family family("updaters", [] {
     const NDArray w = work.share(rng.normal(shape).t());
     time_steps(work, make(work, "adam"), w, work.share(rng.normal(shape).t()));
   });
+  add(Group::updaters, "muon 784x256", [](Work& work) {
+    const NDArray w = work.input({work.vary(784), work.vary(256)});
+    const NDArray gradient = work.input(w.shape());
+    updaters::Updater updater = make(work, "muon");
+    const auto rows = static_cast<double>(w.dim(0)), columns = static_cast<double>(w.dim(1));
+    work.flops(updater.get("ns_steps") * 2 * columns * columns * (2 * rows + columns));
+    work.tolerance(1e-3);  // PyTorch orthogonalises in bf16
+    work.time([&] { updater.step(w, gradient); }, [&] { return Results{w}; });
+  });
   add_vector(Group::other, "sgd", "", 256);
   add_vector(Group::other, "adam", "", 256);
 });

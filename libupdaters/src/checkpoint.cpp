@@ -84,7 +84,7 @@ ArrayMap Updater::state() const {
                  {"iteration", scalar(iteration())},
                  {"epoch", scalar(epoch())},
                  {"skipped_steps", scalar(skipped_steps())},
-                 {"state", parts_->state.array.dup()},
+                 {"state", parts_->state.row_major().dup()},
                  {"layout", describe(parts_->state)}};
   for (std::size_t group = 0; group < parts_->profiles.size(); ++group) {
     const Profile& profile = parts_->profiles[group];
@@ -130,7 +130,7 @@ void Updater::load_state(const ArrayMap& saved) {
     const bool is_fresh = loaded.array.size() == 0;
     if (!is_fresh) check_state("load_state", loaded.array, own.array.size(), own.array.dtype());
     loaded.array = own.array.assign(is_fresh ? Operand(0) : Operand(loaded.array));
-    loaded.is_given = true;
+    loaded.is_given = loaded.is_shared = true;
   }
   parts_->state = std::move(loaded);
   parts_->profiles = std::move(profiles);

@@ -20,15 +20,12 @@ struct Item {
   const Profile* profile = nullptr;
   Before before = {};  ///< The profile's, with this array's share of clipping by norm.
   After after = {};
+  bool keeps_memory_order = false;  ///< Its state has the strides of `model()`, which is dense.
 
   /// The array that gives the shape and the dtype.
   [[nodiscard]] const NDArray& model() const { return value != nullptr ? *value : *gradient; }
   [[nodiscard]] bool is_idle() const {
     return model().size() == 0 || (segment != nullptr && segment->frozen);
-  }
-  /// True if the state lies in the segment's own order rather than in row-major order.
-  [[nodiscard]] bool keeps_memory_order() const {
-    return segment != nullptr && !profile->rule().needs_whole_arrays;
   }
   /// The elements in a row.
   [[nodiscard]] std::int64_t width() const { return model().size() / model().shape()[0]; }

@@ -65,6 +65,10 @@ StepReport Norms::measure(std::span<Item> items, const Profile& base) {
   const double limit = base[common::clip_global_norm];
   for (Item& item : items) {
     if (global > limit) item.before.scale *= static_cast<double>(limit / global);
+    // The reciprocal of a subnormal norm is beyond f32, and would turn zeros into NaN.
+    constexpr double largest = std::numeric_limits<float>::max();
+    if (item.model().dtype() != f64)
+      item.before.scale = std::clamp(item.before.scale, -largest, largest);
     item.before.is_active = item.before.is_active || item.before.scale != 1;
   }
   return {.skipped = base[common::skip_nonfinite] != 0 && !std::isfinite(scaled_squares),

@@ -42,6 +42,7 @@ struct Updater::Parts {
   // The step in progress. These are members so that their memory serves every step.
   std::vector<Item> items;
   Layout layout;
+  std::vector<Reordering> reorderings;
   Overlaps overlaps;
   Norms norms;
   Pieces pieces;
@@ -58,6 +59,7 @@ struct Updater::Parts {
   void assign_profiles(bool subtracts);
   void check_item(std::size_t position) const;
   void describe_layout(std::int64_t count);
+  void follow_memory_order();
 };
 
 }  // namespace nd::updaters

@@ -37,9 +37,12 @@ class Job {
   [[nodiscard]] bool is_direct() const {
     const NDArray& model = item_.model();
     const NDArray& gradient = *item_.gradient;
-    return !rule_.needs_whole_arrays && model.dtype() == dtype_ && gradient.dtype() == dtype_ &&
-           pass_.state.array.is_contiguous() &&
-           (item_.segment != nullptr || (model.is_contiguous() && gradient.is_contiguous()));
+    const bool lie_alike = item_.keeps_memory_order
+                               ? item_.segment != nullptr || (item_.rows == nullptr &&
+                                                              model.strides() == gradient.strides())
+                               : model.is_contiguous() && gradient.is_contiguous();
+    return lie_alike && !rule_.needs_whole_arrays && model.dtype() == dtype_ &&
+           gradient.dtype() == dtype_ && pass_.state.array.is_contiguous();
   }
 
   // The caller holds a FlushScope.
@@ -81,7 +84,7 @@ class Job {
     const State& state = pass_.state;
     const NDArray& model = item_.model();
     const std::int64_t step = state.array.strides()[0];
-    Strides strides = item_.keeps_memory_order() ? model.strides() : dense_strides(model.shape());
+    Strides strides = item_.keeps_memory_order ? model.strides() : dense_strides(model.shape());
     for (std::int64_t& stride : strides) stride *= step;
 
     Arrays arrays;

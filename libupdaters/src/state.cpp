@@ -30,6 +30,21 @@ const char* precision(const Layout& layout) {
                    k / 2, wanted.arrays[k]);
 }
 
+// A copy of a state in which the listed arrays go from row-major to their own order, or back.
+NDArray moved(const NDArray& state, std::int64_t block_size, const std::vector<Reordering>& list,
+              bool to_row_major) {
+  if (list.empty()) return state;
+  NDArray copy = state.dup();
+  for (const auto& [offset, shape, strides] : list) {
+    const Strides plain = dense_strides(shape);
+    for (std::int64_t start = offset; start < state.size(); start += block_size) {
+      kernel::view(copy, shape, to_row_major ? plain : strides, start)
+          .assign(kernel::view(state, shape, to_row_major ? strides : plain, start));
+    }
+  }
+  return copy;
+}
+
 }  // namespace
 
 void check_state(std::string_view op, const NDArray& array, std::int64_t size, DType dtype) {
@@ -39,6 +54,15 @@ void check_state(std::string_view op, const NDArray& array, std::int64_t size, D
   if (size > 0 && array.dtype() != dtype) {
     fail<DTypeError>("{}: the state must be {}, not {}", op, dtype, array.dtype());
   }
+}
+
+NDArray State::row_major() const { return moved(array, layout.count, reorderings, true); }
+
+void State::reorder(const std::vector<Reordering>& wanted) {
+  if (wanted == reorderings) return;
+  std::vector<Reordering> list = wanted;
+  array = moved(row_major(), layout.count, list, false);
+  reorderings = std::move(list);
 }
 
 void State::check_layout(std::string_view op, const Layout& wanted) const {
@@ -78,7 +102,8 @@ void State::adopt(std::string_view op, const NDArray& view) {
                      view.shape(), view.strides());
   }
   array = std::move(flat);
-  is_given = true;
+  reorderings.clear();
+  is_given = is_shared = true;
 }
 
 }  // namespace nd::updaters

@@ -27,13 +27,33 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+/// An array whose part of each block lies in the array's own order.
+struct Reordering {
+  std::int64_t offset;
+  Shape shape;
+  Strides strides;
+
+  bool operator==(const Reordering&) const = default;
+};
+
 /// An updater's flat state array.
+///
+/// Callers only ever see it in row-major order. While none can see it, it follows the order of
+/// transposed and permuted parameters instead, which saves transposing it twice in every step.
 struct State {
-  NDArray array;          ///< Of rank 1. Not defined until it is given or first needed.
-  bool is_given = false;  ///< The caller owns `array`, so it is never replaced.
-  bool is_bound = false;  ///< `layout` and `blocks` describe `array`.
+  NDArray array;           ///< Of rank 1. Not defined until it is given or first needed.
+  bool is_given = false;   ///< The caller owns `array`, so it is never replaced.
+  bool is_shared = false;  ///< A caller has a view of `array`.
+  bool is_bound = false;   ///< `layout` and `blocks` describe `array`.
   Layout layout;
   int blocks = 0;  ///< Without the master weights.
+  std::vector<Reordering> reorderings;
+
+  /// `array`, or a copy of it if that is needed to undo the reorderings.
+  [[nodiscard]] NDArray row_major() const;
+
+  /// Moves the elements so that `wanted` are the reorderings.
+  void reorder(const std::vector<Reordering>& wanted);
 
   /// Throws if the state is bound to another layout than `wanted`.
   void check_layout(std::string_view op, const Layout& wanted) const;

@@ -10,10 +10,25 @@ namespace nd::updaters {
 namespace {
 
 std::int64_t order_hash(const Item& item) {
-  if (!item.keeps_memory_order() || item.value->is_contiguous()) return 0;
+  if (!item.keeps_memory_order || item.value->is_contiguous()) return 0;
   std::uint64_t hash = 1;
   for (const std::int64_t stride : item.value->strides()) hash = hash * 1000003 + stride;
   return static_cast<std::int64_t>(hash);
+}
+
+// True if `a` is a row-major array with its axes in another order.
+bool is_permuted(const NDArray& a) {
+  if (a.is_contiguous() || a.size() == 0) return false;
+  const Strides& strides = a.strides();
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    std::int64_t inner = 1;
+    for (int other = 0; other < a.rank(); ++other) {
+      if (std::pair(strides[other], other) < std::pair(strides[axis], axis))
+        inner *= a.shape()[other];
+    }
+    if (a.shape()[axis] > 1 && strides[axis] != inner) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -29,6 +44,7 @@ void Updater::Parts::assign_profiles(bool subtracts) {
     item.before = item.profile->before;
     item.after = item.profile->after;
     item.after.subtracts = subtracts;
+    item.keeps_memory_order = item.segment != nullptr && !item.profile->rule().needs_whole_arrays;
   }
 }
 
@@ -83,6 +99,18 @@ void Updater::Parts::describe_layout(std::int64_t count) {
   }
 }
 
+void Updater::Parts::follow_memory_order() {
+  reorderings.clear();
+  for (Item& item : items) {
+    const NDArray& model = item.model();
+    if (item.segment != nullptr || item.profile->rule().needs_whole_arrays || !is_permuted(model))
+      continue;
+    item.keeps_memory_order = true;
+    if (state.is_bound) reorderings.push_back({item.offset, model.shape(), model.strides()});
+  }
+  state.reorder(reorderings);
+}
+
 StepReport Updater::Parts::run(std::int64_t count, bool subtracts) {
   assign_profiles(subtracts);
   for (std::size_t position = 0; position < items.size(); ++position) check_item(position);
@@ -92,6 +120,7 @@ StepReport Updater::Parts::run(std::int64_t count, bool subtracts) {
     overlaps.resolve(name(), items, subtracts, state.array);
   }
   state.fit(name(), layout, state_blocks());
+  if (!state.is_shared) follow_memory_order();
 
   bool needs_norms = false;
   for (const Profile& each : profiles) needs_norms = needs_norms || each.needs_norms;

@@ -120,6 +120,11 @@ std::int64_t Updater::state_size(std::int64_t count, DType dtype) const {
 
 void Updater::set_state_view(const NDArray& view) { parts_->state.adopt(name(), view); }
 
-NDArray Updater::state_view() const { return parts_->state.array; }
+NDArray Updater::state_view() const {
+  State& state = parts_->state;
+  state.reorder({});
+  state.is_shared = state.is_shared || state.is_bound;
+  return state.array;
+}
 
 }  // namespace nd::updaters

@@ -55,7 +55,9 @@ def main(library: str) -> int:
     for name, settings, their_name, options in CASES:
         for decay in (0, 0.05):
             ours = Updater(nd, name, weight_decay=decay, **settings)
-            gap = difference(ours, getattr(torch.optim, their_name), options | {"weight_decay": decay})
+            gap = difference(
+                ours, getattr(torch.optim, their_name), options | {"weight_decay": decay}
+            )
             # PyTorch orthogonalises in bf16.
             agrees = gap < (0.05 if name == "muon" else 1e-10)
             failures += not agrees

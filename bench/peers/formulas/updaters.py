@@ -27,6 +27,7 @@ def torch_optimiser(torch: Any, name: str, weights: list[Any], s: Settings) -> A
         "adamax": (optim.Adamax, {}),
         "nadam": (optim.NAdam, {}),
         "radam": (optim.RAdam, {}),
+        "muon": (optim.Muon, {}),
     }[name]
     return kind(weights, **shared, **options)
 
@@ -94,7 +95,9 @@ def sparse_adam(torch: Any, table: Any, indices: Any, rows: Any, **settings: Any
     optimiser = torch.optim.SparseAdam([table], settings["learning_rate"])
 
     def step() -> Any:
-        table.grad = torch.sparse_coo_tensor(indices[None], rows, table.shape, check_invariants=False)
+        table.grad = torch.sparse_coo_tensor(
+            indices[None], rows, table.shape, check_invariants=False
+        )
         optimiser.step()
         return table
 
@@ -103,7 +106,7 @@ def sparse_adam(torch: Any, table: Any, indices: Any, rows: Any, **settings: Any
 
 # optax's adagrad and nadam have other formulas, and PyTorch has no adabelief or lion.
 BOTH = "sgd nesterovs rmsprop adadelta adam adamw amsgrad adamax radam".split()
-for op in [*BOTH, "adagrad", "nadam"]:
+for op in [*BOTH, "adagrad", "nadam", "muon"]:
     prepared(op, "torch")(functools.partial(torch_step, op))
 for op in [*BOTH, "adabelief", "lion"]:
     prepared(op, "jax")(functools.partial(jax_step, op))

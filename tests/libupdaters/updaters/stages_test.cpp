@@ -40,6 +40,9 @@ TEST(Clipping, SurvivesGradientsWhoseSquaresOverflowOrAreZero) {
   const NDArray nothing = zeros({2});
   noop({.normalize = true}).apply(nothing);
   EXPECT_TRUE(holds(nothing, {0, 0}));
+  const NDArray faint = array({1e-42F, 0.F});
+  noop({.normalize = true}).apply(faint);
+  EXPECT_TRUE(holds(faint, {0.5, 0}, 0.5));
 }
 
 TEST(Skipping, LeavesEverythingAndIsReported) {

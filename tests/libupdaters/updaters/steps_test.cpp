@@ -52,14 +52,22 @@ TEST_P(EveryUpdater, GivesTheSameBitsWhenLayoutsChangeBetweenSteps) {
   Updater plain = make(GetParam());
   Updater mixed = make(GetParam());
   const NDArray w = rng.normal({6, 9});
-  const NDArray columns = w.dup(Order::f);
+  NDArray columns = w.dup(Order::f);
   for (int step = 0; step < 4; ++step) {
     const NDArray gradient = rng.normal({6, 9});
     plain.step(w, gradient);
     mixed.step(columns, gradient.dup(step % 2 == 0 ? Order::f : Order::c));
   }
+  EXPECT_TRUE(matches(plain.state().at("state"), mixed.state().at("state")));
+  // The parameters change their order too, and then the state is looked at.
+  const NDArray gradient = rng.normal({6, 9}), rows = columns.dup(Order::c);
+  mixed.step(rows, gradient);
+  mixed.step(columns.assign(rows), gradient);
+  const NDArray view = mixed.state_view();
+  mixed.step(columns, gradient);
+  for (int step = 0; step < 3; ++step) plain.step(w, gradient);
   EXPECT_TRUE(matches(w, columns));
-  EXPECT_TRUE(matches(plain.state_view(), mixed.state_view()));
+  EXPECT_TRUE(matches(plain.state_view(), view));
 }
 
 TEST_P(EveryUpdater, ResumesWithTheSameBits) {

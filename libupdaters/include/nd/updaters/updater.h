@@ -138,6 +138,7 @@ class ND_API Updater {
   /// start. A wrong size or dtype is refused here if the parameters are known, else by the step.
   void set_state_view(const NDArray& view);
   /// The state itself, not a copy. It is empty before the first step, unless a view was given.
+  /// Steps of parameters that are not row-major are faster if neither of these two is called.
   [[nodiscard]] NDArray state_view() const;
 
   /// A copy of all that a run changes: state, iteration, epoch and the numbers given to `set`.
