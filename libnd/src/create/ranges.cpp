@@ -44,6 +44,7 @@ void fill_integers(const NDArray& out, DType as, Word start, Word step) {
   detail::generate(out, as, 1, [=](std::int64_t first, std::int64_t count, void* untyped) {
     auto* values = static_cast<Word*>(untyped);
     Word value = start + step * static_cast<Word>(first);
+#pragma GCC unroll 4
     for (std::int64_t i = 0; i < count; ++i, value += step) values[i] = value;
   });
 }

@@ -3,6 +3,7 @@
 #include "index/gather.h"
 
 #include "core/elements.h"
+#include <nd/core/function_ref.h>
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/map.h>
@@ -35,7 +36,8 @@ Cells slices_cells(const Indexed& at) {
       .table_strides = spliced(at.table.strides(), at.axis, fixed),
       .step = at.table.strides()[at.axis],
       .indices = at.indices.data<const std::int64_t>(),
-      .index_strides = spliced(Strides::filled(at.table.rank(), 0), at.axis, at.indices.strides())};
+      .index_strides = spliced(Strides::filled(at.table.rank(), 0), at.axis, at.indices.strides()),
+      .last_index = at.last_index};
 }
 
 Indexed along_axis(std::string_view op, const NDArray& a, const NDArray& indices, Int axis) {
@@ -74,10 +76,12 @@ Cells lanes_cells(std::string_view op, const Indexed& at, const Shape& shape) {
           .table_strides = strides,
           .step = at.table.strides()[at.axis],
           .indices = at.indices.data<const std::int64_t>(),
-          .index_strides = kernel::broadcast_strides(op, at.indices, shape)};
+          .index_strides = kernel::broadcast_strides(op, at.indices, shape),
+          .last_index = at.last_index};
 }
 
 /// Reads `cells` into `out`, or into a new array laid out like the table where it has that rank.
+/// The result is not `defined` if an unchecked index was out of range.
 NDArray read_cells(std::string_view op, const Cells& cells, const Shape& shape, const Indexed& from,
                    const NDArray& source, Out out) {
   const NDArray* given = out.array();
@@ -94,9 +98,21 @@ NDArray read_cells(std::string_view op, const Cells& cells, const Shape& shape, 
   NDArray result = is_direct     ? *given
                    : keeps_order ? kernel::allocate_like(from.table, shape, source.dtype())
                                  : NDArray(shape, source.dtype());
-  detail::transfer(Transfer::take, cells, result, from.axis);
+  if (!detail::transfer(Transfer::take, cells, result, from.axis)) return {};
   if (is_direct) kernel::mark_written(result);
   return is_direct || given == nullptr ? result : NDArray(*given).assign(result);
+}
+
+/// Returns `read` of `a` at `indices`. Nobody sees a new array until it is returned, so its indices
+/// can be checked as they are followed, which saves a pass. A negative or bad one starts it over.
+NDArray read_along(std::string_view op, const NDArray& a, const NDArray& indices, Int axis, Out out,
+                   FunctionRef<NDArray(const Indexed&)> read) {
+  if (out.array() == nullptr && a.size() > 0 && indices.dtype() == i64 && indices.is_contiguous()) {
+    const int place = normalize_axis(op, axis, a.shape());
+    NDArray result = read({a, indices, place, static_cast<std::uint64_t>(a.shape()[place] - 1)});
+    if (result.defined()) return result;
+  }
+  return read(along_axis(op, a, indices, axis));
 }
 
 NDArray apart_from(const NDArray& target, const NDArray& a) {
@@ -153,13 +169,14 @@ NDArray detail::converted_for(std::string_view op, const NDArray& target, Operan
 }
 
 NDArray take(const NDArray& a, const NDArray& indices, Int axis, Out out) {
-  return detail::take_slices("take", along_axis("take", a, indices, axis), a, out);
+  return read_along("take", a, indices, axis, out,
+                    [&](const Indexed& from) { return detail::take_slices("take", from, a, out); });
 }
 
 NDArray take(const NDArray& a, const NDArray& indices) {
   // For many indices, one copy costs less than working out where each element lies.
-  const NDArray source = indices.size() > a.size() / 4 ? a.contiguous() : a;
-  return detail::take_slices("take", in_row_major("take", source, indices), source);
+  if (a.is_contiguous() || indices.size() > a.size() / 4) return take(a.ravel(), indices, 0);
+  return detail::take_slices("take", in_row_major("take", a, indices), a);
 }
 
 NDArray put(const NDArray& a, const NDArray& indices, Operand values, Int axis) {
@@ -186,9 +203,10 @@ NDArray scatter_add(const NDArray& a, const NDArray& indices, Operand values) {
 
 NDArray take_along_axis(const NDArray& a, const NDArray& indices, Int axis, Out out) {
   constexpr std::string_view op = "take_along_axis";
-  const Indexed from = along_axis(op, a, indices, axis);
-  const Shape shape = lanes_shape(op, from);
-  return read_cells(op, lanes_cells(op, from, shape), shape, from, a, out);
+  return read_along(op, a, indices, axis, out, [&](const Indexed& from) {
+    const Shape shape = lanes_shape(op, from);
+    return read_cells(op, lanes_cells(op, from, shape), shape, from, a, out);
+  });
 }
 
 NDArray put_along_axis(const NDArray& a, const NDArray& indices, Operand values, Int axis) {

@@ -19,11 +19,13 @@ NDArray checked_indices(std::string_view op, const NDArray& indices, std::int64_
 /// one more axis in front, which runs over those of `shape`.
 NDArray coordinates_of(const NDArray& positions, const Shape& shape);
 
-/// An array and checked indices along one of its axes.
+/// An array and contiguous i64 indices along one of its axes.
 struct Indexed {
   NDArray table;
   NDArray indices;
   int axis = 0;
+  /// Indices that are not yet checked must not exceed this, as unsigned numbers.
+  std::uint64_t last_index = UINT64_MAX;
 };
 
 /// What the checked row-major `positions` in the first `axes` axes of `a` select, as indices along

@@ -10,6 +10,8 @@
 
 #include <nd/kernel/map-inl.h>
 
+#include "index/compress-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
@@ -87,9 +89,7 @@ HWY_INLINE void compress_any(Word* out, std::int64_t selected, const Source& sou
     using V = Vec<Word>;
     const bool is_dense = selected * 64 >= count;
     for (const Word* end = out + selected; is_dense && end - out >= V::lanes; at += V::lanes) {
-      const auto holds = load_mask<Word>(mask + at).raw;
-      V(hn::Compress(source.vector(at).raw, holds)).store(out);
-      out += hn::CountTrue(typename V::Tag(), holds);
+      out = store_selected(source.vector(at), load_mask<Word>(mask + at), out);
     }
   }
   using Bytes = Vec<std::uint8_t>;

@@ -6,6 +6,7 @@
 #include <nd/runtime/threads.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "index/kernels.h"
@@ -40,28 +41,24 @@ struct Plane {
   std::int64_t along[3];    // Each operand's stride within a row.
   std::int64_t between[3];  // And from row to row.
   std::int64_t step;
+  std::uint64_t last_index;
   Shares shares;
+
+  [[nodiscard]] bool allows(std::int64_t index) const {
+    return static_cast<std::uint64_t>(index) <= last_index;
+  }
+  [[nodiscard]] std::int64_t index_of(std::int64_t row) const {
+    return indices[row * between[index_operand]];
+  }
+  template <class T>
+  [[nodiscard]] T* cells_of(std::int64_t row, std::int64_t index) const {
+    return static_cast<T*>(table) + row * between[table_operand] + index * step;
+  }
+  template <class T>
+  [[nodiscard]] T* other_of(std::int64_t row) const {
+    return static_cast<T*>(other) + row * between[other_operand];
+  }
 };
-
-template <std::size_t bytes>
-void copy_ends(std::byte* to, const std::byte* from, std::size_t count) {
-  std::memcpy(to, from, bytes);
-  std::memcpy(to + count - bytes, from + count - bytes, bytes);
-}
-
-/// memcpy of at least two bytes. For short rows, the call would cost more than the copy.
-inline void copy_row(void* destination, const void* source, std::size_t count) {
-  auto* to = static_cast<std::byte*>(destination);
-  const auto* from = static_cast<const std::byte*>(source);
-  // clang-format off
-  if (count > 64) std::memcpy(to, from, count);
-  else if (count >= 32) copy_ends<32>(to, from, count);
-  else if (count >= 16) copy_ends<16>(to, from, count);
-  else if (count >= 8) copy_ends<8>(to, from, count);
-  else if (count >= 4) copy_ends<4>(to, from, count);
-  else copy_ends<2>(to, from, count);
-  // clang-format on
-}
 
 template <Transfer kind, class T>
 void transfer_one(T& cell, T& other) {
@@ -78,9 +75,9 @@ template <Transfer kind, class T>
 void transfer_dense_row(T* cells, T* other, std::int64_t length) {
   const std::size_t bytes = static_cast<std::size_t>(length) * sizeof(T);
   if constexpr (kind == Transfer::take) {
-    copy_row(other, cells, bytes);
+    std::memcpy(other, cells, bytes);
   } else if constexpr (kind == Transfer::put) {
-    copy_row(cells, other, bytes);
+    std::memcpy(cells, other, bytes);
   } else if (std::is_floating_point_v<T> && length >= 16) {
     void* const runs[] = {cells, other};
     (sizeof(T) == 4 ? index_kernels().add_f32 : index_kernels().add_f64)(runs, length, nullptr);
@@ -89,67 +86,91 @@ void transfer_dense_row(T* cells, T* other, std::int64_t length) {
   }
 }
 
+// The kernels take their Plane by value: stores cannot alias a copy, so it stays in registers.
+
+/// Takes dense rows of `width` to 2 * `width` bytes, each by two moves that may overlap. The loop
+/// is so short that the CPU keeps many cache misses in flight.
+template <std::size_t width, class T>
+bool take_short_rows(const Plane plane) {
+  const std::size_t rest = static_cast<std::size_t>(plane.length) * sizeof(T) - width;
+  for (std::int64_t row = 0; row < plane.rows; ++row) {
+    const std::int64_t index = plane.index_of(row);
+    if (!plane.allows(index)) return false;
+    const auto* from = reinterpret_cast<const char*>(plane.cells_of<T>(row, index));
+    auto* to = reinterpret_cast<char*>(plane.other_of<T>(row));
+    std::memcpy(to, from, width);
+    std::memcpy(to + rest, from + rest, width);
+  }
+  return true;
+}
+
 /// A plane each of whose rows has one index.
 template <Transfer kind, class T>
-void transfer_rows(const Plane& given) {
-  const Plane plane = given;  // A copy cannot be aliased by the stores, so it stays in registers.
-  const auto index_of = [&](std::int64_t row) {
-    return plane.indices[row * plane.between[index_operand]];
+bool transfer_rows(const Plane plane) {
+  const auto [other_stride, table_stride, index_stride] = plane.along;
+  const std::int64_t dense_bytes =
+      other_stride == 1 && table_stride == 1 ? plane.length * std::int64_t{sizeof(T)} : 0;
+  if constexpr (kind == Transfer::take) {
+    if (dense_bytes >= 8 && dense_bytes <= 16) return take_short_rows<8, T>(plane);
+    if (dense_bytes > 16 && dense_bytes <= 32) return take_short_rows<16, T>(plane);
+    if (dense_bytes > 32 && dense_bytes <= 64) return take_short_rows<32, T>(plane);
+  }
+  const auto is_due = [&](std::int64_t index) {
+    return kind == Transfer::take ? plane.allows(index) : plane.shares.own(index);
   };
-  const auto cells_of = [&](std::int64_t row) {
-    return static_cast<T*>(plane.table) + row * plane.between[table_operand] +
-           index_of(row) * plane.step;
-  };
-  const bool is_dense =
-      plane.along[other_operand] == 1 && plane.along[table_operand] == 1 && plane.length > 1;
   // The hardware cannot guess the next row, and needs a few lines of it to pick up the rest.
-  const std::int64_t bytes = is_dense ? plane.length * std::int64_t{sizeof(T)} : 1;
-  const std::int64_t fetched = std::min<std::int64_t>(bytes, 512);
-  const std::int64_t ahead = bytes >= 512 ? 2 : 16;
+  const std::int64_t fetched = std::clamp<std::int64_t>(dense_bytes, 1, 512);
+  const std::int64_t ahead = dense_bytes > 1024 ? 2 : 12;
   for (std::int64_t row = 0; row < plane.rows; ++row) {
-    if (row + ahead < plane.rows && plane.shares.own(index_of(row + ahead))) {
-      const auto* next = reinterpret_cast<const char*>(cells_of(row + ahead));
+    if (row + ahead < plane.rows && is_due(plane.index_of(row + ahead))) {
+      const auto* next = reinterpret_cast<const char*>(
+          plane.cells_of<T>(row + ahead, plane.index_of(row + ahead)));
       for (std::int64_t at = 0; at < fetched; at += 64) __builtin_prefetch(next + at);
     }
-    if (kind != Transfer::take && !plane.shares.own(index_of(row))) continue;
-    T* cells = cells_of(row);
-    T* other = static_cast<T*>(plane.other) + row * plane.between[other_operand];
-    if (is_dense) {
+    const std::int64_t index = plane.index_of(row);
+    if (!is_due(index)) {
+      if (kind == Transfer::take) return false;
+      continue;
+    }
+    T* cells = plane.cells_of<T>(row, index);
+    T* other = plane.other_of<T>(row);
+    if (dense_bytes > 16) {
       transfer_dense_row<kind>(cells, other, plane.length);
       continue;
     }
     for (std::int64_t i = 0; i < plane.length; ++i) {
-      transfer_one<kind>(cells[i * plane.along[table_operand]],
-                         other[i * plane.along[other_operand]]);
+      transfer_one<kind>(cells[i * table_stride], other[i * other_stride]);
     }
   }
+  return true;
 }
 
 /// A plane each of whose elements has its own index.
 template <Transfer kind, class T>
-void transfer_elements(const Plane& given) {
-  const Plane plane = given;
-  const auto [other_stride, table_stride, index_stride] = plane.along;
-  const bool is_dense =
-      other_stride == 1 && table_stride == 0 && index_stride == 1 && plane.step == 1;
-  for (std::int64_t row = 0; row < plane.rows; ++row) {
-    T* other = static_cast<T*>(plane.other) + row * plane.between[other_operand];
-    T* cells = static_cast<T*>(plane.table) + row * plane.between[table_operand];
-    const std::int64_t* indices = plane.indices + row * plane.between[index_operand];
-    if (is_dense) {
+bool transfer_elements(const Plane plane) {
+  const auto run = [&](auto other_stride, auto table_stride, auto index_stride, auto step) {
+    for (std::int64_t row = 0; row < plane.rows; ++row) {
+      T* other = plane.other_of<T>(row);
+      T* cells = plane.cells_of<T>(row, 0);
+      const std::int64_t* indices = plane.indices + row * plane.between[index_operand];
 #pragma GCC unroll 4
-      for (std::int64_t i = 0; i < plane.length; ++i)
-        transfer_one<kind>(cells[indices[i]], other[i]);
-      continue;
+      for (std::int64_t i = 0; i < plane.length; ++i) {
+        const std::int64_t index = indices[i * index_stride];
+        if (kind == Transfer::take && !plane.allows(index)) return false;
+        transfer_one<kind>(cells[i * table_stride + index * step], other[i * other_stride]);
+      }
     }
-    for (std::int64_t i = 0; i < plane.length; ++i) {
-      transfer_one<kind>(cells[i * table_stride + indices[i * index_stride] * plane.step],
-                         other[i * other_stride]);
-    }
+    return true;
+  };
+  const auto [other_stride, table_stride, index_stride] = plane.along;
+  if (other_stride == 1 && table_stride == 0 && index_stride == 1 && plane.step == 1) {
+    constexpr std::integral_constant<std::int64_t, 1> one;
+    return run(one, std::integral_constant<std::int64_t, 0>(), one, one);
   }
+  return run(other_stride, table_stride, index_stride, plane.step);
 }
 
-using PlaneKernel = void (*)(const Plane&);
+using PlaneKernel = bool (*)(Plane);
 
 template <Transfer kind, class T>
 PlaneKernel kernel_of(bool by_rows) {
@@ -186,6 +207,7 @@ struct Job {
   const Cells& cells;
   const NDArray& other;
   PlaneKernel run_plane;
+  mutable std::atomic<bool> has_stopped = false;
 
   /// Runs the positions whose index along `axis` of the loop lies in [begin, end).
   void run(int axis, std::int64_t begin, std::int64_t end, Shares shares) const {
@@ -193,7 +215,11 @@ struct Job {
     extents[1] = 1;
     std::copy_n(loop.extents, loop.rank, extents);
     extents[axis] = end - begin;
-    Plane plane{.length = extents[0], .rows = extents[1], .step = cells.step, .shares = shares};
+    Plane plane{.length = extents[0],
+                .rows = extents[1],
+                .step = cells.step,
+                .last_index = cells.last_index,
+                .shares = shares};
     for (int k = 0; k < 3; ++k) {
       plane.along[k] = loop.strides[k][0];
       plane.between[k] = loop.rank > 1 ? loop.strides[k][1] : 0;
@@ -203,7 +229,7 @@ struct Job {
       plane.other = kernel::advance(other.raw_data(), other.dtype(), start(other_operand));
       plane.table = kernel::advance(cells.table, other.dtype(), start(table_operand));
       plane.indices = cells.indices + start(index_operand);
-      run_plane(plane);
+      if (!run_plane(plane)) has_stopped = true;
     };
     if (loop.rank <= 2) return run_at([](int /*operand*/) { return 0; });
 
@@ -217,10 +243,18 @@ struct Job {
   }
 };
 
+/// The outermost axis that is long enough to share out evenly.
+int axis_to_divide(const kernel::Loop& loop) {
+  int axis = loop.rank - 1;
+  const std::int64_t enough = std::int64_t{4} * num_threads();
+  while (axis > 0 && loop.extents[axis] < std::min(enough, loop.extents[axis - 1])) --axis;
+  return axis;
+}
+
 }  // namespace
 
-void transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis) {
-  if (other.size() == 0) return;
+bool transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis) {
+  if (other.size() == 0) return true;
   const bool reads = kind == Transfer::take;
   kernel::Loop loop(other.shape());
   loop.add(other.strides());
@@ -239,11 +273,8 @@ void transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis)
   const std::int64_t row_bytes = by_rows ? loop.extents[0] * itemsize(other.dtype()) : 0;
   const std::int64_t work = other.size() * (row_bytes >= 64 ? 1 : 4);
 
-  // Threads divide the outermost axis that is long enough, unless cells repeat along it.
-  int divided = loop.rank - 1;
-  while (divided > 0 && loop.extents[divided] <
-                            std::min<std::int64_t>(4 * num_threads(), loop.extents[divided - 1]))
-    --divided;
+  // Where cells repeat along the divided axis, threads must not write its parts at once.
+  const int divided = axis_to_divide(loop);
   const std::int64_t extent = loop.extents[divided];
   if (reads || loop.strides[table_operand][divided] != 0) {
     kernel::parallel_for(extent, work / extent, [&](std::int64_t begin, std::int64_t end) {
@@ -260,6 +291,7 @@ void transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis)
   } else {
     job.run(divided, 0, extent, {});
   }
+  return !job.has_stopped;
 }
 
 }  // namespace nd::detail

@@ -17,10 +17,12 @@ struct Cells {
   std::int64_t step;
   const std::int64_t* indices;
   Strides index_strides;
+  std::uint64_t last_index;  ///< A read stops at an index that, taken as unsigned, is above it.
 };
 
 /// Moves values between `cells` and `other`, which have one dtype and do not overlap. When cells
 /// are written, only positions that differ along `axis` alone may share one; they come in order.
-void transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis);
+/// Returns false if a read stopped.
+bool transfer(Transfer kind, const Cells& cells, const NDArray& other, int axis);
 
 }  // namespace nd::detail

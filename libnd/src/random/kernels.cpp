@@ -10,6 +10,8 @@
 
 #include <nd/kernel/math-inl.h>
 
+#include "index/compress-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
@@ -161,9 +163,7 @@ HWY_FLATTEN std::int64_t normal_within(T* out, const Word<T>* words, std::int64_
   const Placement<T> place(affine);
   T* next = out;
   for_normals<T>(words, count, [&](std::int64_t /*at*/, Vec<T> samples) HWY_ATTR {
-    const auto is_kept = ((samples >= low) & (samples <= high)).raw;
-    Vec<T>(hn::Compress(place(samples).raw, is_kept)).store(next);
-    next += hn::CountTrue(typename Vec<T>::Tag(), is_kept);
+    next = store_selected(place(samples), (samples >= low) & (samples <= high), next);
   });
   return next - out;
 }

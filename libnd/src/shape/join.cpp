@@ -3,10 +3,11 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/parallel.h>
+#include <nd/kernel/stage.h>
 #include <nd/ops/shape.h>
+#include <nd/runtime/threads.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace nd {
 namespace {
@@ -35,6 +36,7 @@ class Join {
                            std::none_of(arrays_.begin(), arrays_.end(), overlaps);
     NDArray result = is_direct ? *given : NDArray(shape_, dtype, common_order());
     if (result.size() > 0) fill(result);
+    kernel::mark_written(result);
     return is_direct || given == nullptr ? result : NDArray(*given).assign(result);
   }
 
@@ -52,36 +54,59 @@ class Join {
   }
 
   void fill(const NDArray& result) const {
-    const auto fill_range = [&](std::int64_t begin, std::int64_t end) {
-      std::int64_t start = 0;
-      for (std::int64_t k = 0; k < end; ++k) {
-        const NDArray& a = arrays_[static_cast<std::size_t>(k)];
-        if (k >= begin && a.size() > 0) place(result, a, start);
-        start += extent(a);
-      }
+    std::int64_t rows = 1;
+    for (int axis = 0; axis < axis_; ++axis) rows *= shape_[axis];
+    const auto is_plain = [&](const NDArray& a) {
+      return a.is_contiguous() && a.dtype() == result.dtype();
     };
-    // A few arrays are each copied by all threads; of many, each thread takes some.
-    constexpr std::int64_t many = 16;
-    const std::int64_t count = std::ssize(arrays_);
-    if (count < many || std::abs(result.strides()[axis_]) * itemsize(result.dtype()) < 64) {
-      fill_range(0, count);
-    } else {
-      kernel::parallel_for(count, result.size() / count + 1, fill_range);
+    if (is_plain(result) && std::all_of(arrays_.begin(), arrays_.end(), is_plain)) {
+      if (rows == 1) return copy_runs(result);
+      if (rows >= num_threads()) return copy_rows(result, rows);
     }
-    kernel::mark_written(result);
+    std::int64_t start = 0;
+    for (const NDArray& a : arrays_) {
+      result.slice(axis_, is_new_axis_ ? Index(start) : range(start, start + extent(a))).assign(a);
+      start += extent(a);
+    }
   }
 
-  void place(const NDArray& result, const NDArray& a, std::int64_t start) const {
-    const std::int64_t stride = result.strides()[axis_];
-    const bool is_one_small_run = a.size() < kernel::work_per_thread && a.is_contiguous() &&
-                                  result.is_contiguous() && a.dtype() == result.dtype() &&
-                                  stride * shape_[axis_] == result.size();
-    if (is_one_small_run) {
-      std::memcpy(kernel::advance(result.raw_data(), a.dtype(), start * stride), a.raw_data(),
-                  static_cast<std::size_t>(a.size() * itemsize(a.dtype())));
-      return;
-    }
-    result.slice(axis_, is_new_axis_ ? Index(start) : range(start, start + extent(a))).assign(a);
+  /// The arrays lie end to end in `result`. Each thread copies its part of that.
+  void copy_runs(const NDArray& result) const {
+    const DType dtype = result.dtype();
+    kernel::parallel_for(result.size(), 1, [&](std::int64_t begin, std::int64_t end) {
+      std::int64_t start = 0;
+      for (const NDArray& a : arrays_) {
+        const std::int64_t first = std::max(begin, start);
+        const std::int64_t count = std::min(end, start + a.size()) - first;
+        if (count > 0) {
+          kernel::convert(kernel::advance(result.raw_data(), dtype, first), dtype,
+                          kernel::advance(a.raw_data(), dtype, first - start), dtype, count);
+        }
+        start += a.size();
+      }
+    });
+  }
+
+  /// The arrays lie side by side in the rows of `result`. A band of rows is finished while it is in
+  /// the cache, so the result is written to memory once.
+  void copy_rows(const NDArray& result, std::int64_t rows) const {
+    const DType dtype = result.dtype();
+    const std::int64_t width = result.size() / rows;
+    const std::int64_t band = std::max<std::int64_t>((16 << 10) / (width * itemsize(dtype)), 16);
+    kernel::parallel_for(rows, width, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t row = begin; row < end; row += band) {
+        std::int64_t start = row * width;
+        for (const NDArray& a : arrays_) {
+          const std::int64_t box[] = {a.size() / rows, std::min(band, end - row)};
+          if (box[0] == 0) continue;
+          const std::int64_t to[] = {1, width};
+          const std::int64_t from[] = {1, box[0]};
+          kernel::copy_box({kernel::advance(result.raw_data(), dtype, start), dtype, to},
+                           {kernel::advance(a.raw_data(), dtype, row * box[0]), dtype, from}, box);
+          start += box[0];
+        }
+      }
+    });
   }
 
   ArraySpan arrays_;
