@@ -16,17 +16,24 @@ clang_packages=("clang-$llvm" "libomp-$llvm-dev")
 fuzz_packages=("${clang_packages[@]}" "libclang-rt-$llvm-dev")
 lint_packages=("${clang_packages[@]}" "clang-format-$llvm" "clang-tidy-$llvm" git mypy)
 
+sanitizer_packages=("${clang_packages[@]}" "libclang-rt-$llvm-dev")
+aarch64_packages=(
+  g++-aarch64-linux-gnu qemu-user
+  {libhwy-dev,libsleef-dev,libfmt-dev,zlib1g-dev,libzip-dev,libopenblas0-openmp,liblapacke}:arm64
+)
+
 # need PACKAGE... installs those that are missing. Elsewhere than Debian, CMake names what it lacks.
 need() {
   command -v dpkg-query >/dev/null || return 0
   local package missing=() as_root=()
   for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   echo "Installing: ${missing[*]}"
   ((EUID == 0)) || as_root=(sudo)
+  [[ ${missing[*]} != *:arm64* ]] || "${as_root[@]}" dpkg --add-architecture arm64
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
