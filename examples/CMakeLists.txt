@@ -5,3 +5,5 @@ function(nd_add_example target source)
   target_link_libraries(${target} PRIVATE ${ARGN})
 endfunction()
 
+
+nd_add_example(nd-pca-least-squares pca_least_squares.cpp nd::nd)

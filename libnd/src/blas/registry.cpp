@@ -132,6 +132,11 @@ Backend* default_blas() {
   return default_library() != nullptr ? default_library()->backend : nullptr;
 }
 
+Backend* default_onednn() {
+  static const Choice* const onednn = open_if_installed("onednn");
+  return onednn != nullptr ? onednn->backend : nullptr;
+}
+
 const Lapack& lapack_of(const Choice& choice) {
   if (!choice.lapack_library) return lapack_of(default_lapack());
   if (!choice.has_opened_lapack.load(std::memory_order_acquire)) {
@@ -159,8 +164,11 @@ std::string describe() {
   std::string blas = fmt::format("builtin (kernel {}, {} thread{})", simd_target(), num_threads(),
                                  num_threads() == 1 ? "" : "s");
   if (choice.backend != nullptr) blas = choice.backend->describe();
-  if (choice.is_automatic && default_blas() != nullptr)
-    blas += " where it is faster, else " + default_blas()->describe();
+  if (choice.is_automatic) {
+    for (const Backend* const helper : {default_blas(), default_onednn()}) {
+      if (helper != nullptr) blas += "\n  or, by CPU and shape, " + helper->describe();
+    }
+  }
   std::string lapack;
   try {
     lapack = lapack_of(choice).describe();

@@ -34,6 +34,9 @@ inline const Choice& active() {
 /// OpenBLAS, or null if it is not installed.
 Backend* default_blas();
 
+/// oneDNN, or null if it is not installed.
+Backend* default_onednn();
+
 /// The LAPACK that serves `choice`: its own, else OpenBLAS's, else the system's. Throws
 /// BackendError if there is none.
 const Lapack& lapack_of(const Choice& choice);

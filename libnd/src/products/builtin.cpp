@@ -13,19 +13,16 @@ using kernel::ceil_div;
 using kernel::Scratch;
 using std::int64_t;
 
-int64_t tune(const char* name, int64_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atoll(v) : fallback;
-}
 // A block of B, at most this deep and this large, stays in L2 while strips of A pass over it.
-const int64_t block_depth = tune("KC", 384);
-const int64_t block_bytes = tune("BB", 512) << 10;
-const int64_t strip_rows = tune("SR", 48);
-const int64_t l1_bytes = tune("L1", 32) << 10;
-// With fewer rows of A than this, B is read too few times for packing it to pay.
-const int64_t rows_worth_packing = tune("RP", 24);
-const int64_t stream_depth = tune("SD", 32);
-const int64_t pack_a_min = tune("PA", 128);
+constexpr int64_t block_depth = 384;
+constexpr int64_t block_bytes = 512 << 10;
+constexpr int64_t strip_rows = 48;
+// An operand that spans less than this is read where it lies: packing would only add a pass.
+constexpr int64_t near_bytes = 1 << 20;
+// With fewer rows of A, B is read too few times for packing to pay. If it is far, it is then read
+// a few long rows at a time, which prefetches well.
+constexpr int64_t rows_worth_packing = 24;
+constexpr int64_t stream_depth = 16;
 
 constexpr int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
 
@@ -34,36 +31,33 @@ int64_t even_piece(int64_t total, int64_t most) {
   return total <= most ? total : ceil_div(total, ceil_div(total, most));
 }
 
-// Computes blocks of C as register tiles, each a sum of outer products.
+// Computes blocks of C as register tiles, each a sum of outer products. How the sums are cut
+// depends on the whole product and never on the block.
 template <class T>
 class TiledProduct {
  public:
   TiledProduct(const Gemm<T>& product, const Kernels<T>& loops) : p_(product), loops_(loops) {
     const bool is_dense_b = p_.b.column_stride == 1 || p_.n == 1;
-    const int64_t b_span = p_.k * std::abs(p_.b.row_stride) * size;
-    const bool is_one_panel = p_.b.row_stride <= loops_.panel_width && p_.b.row_stride >= 0;
-    packs_b_ = !is_dense_b || (p_.m >= rows_worth_packing && b_span > l1_bytes && !is_one_panel);
-    // Unpacked, a B that comes from memory is read a few long rows at a time, which prefetches
-    // well.
-    const bool streams_b = !packs_b_ && p_.m < rows_worth_packing && b_span > 2 * block_bytes &&
-                           p_.n > 4 * loops_.panel_width;
-    depth_ = even_piece(p_.k, streams_b ? stream_depth : block_depth);
+    const bool has_rows = p_.m >= rows_worth_packing;
+    const bool is_far_b = is_far(p_.b.row_stride, loops_.panel_width);
+    packs_b_ = !is_dense_b || (is_far_b && has_rows);
+    streams_b_ = !packs_b_ && is_far_b && p_.n > 4 * loops_.panel_width;
+    // Along its sums a transposed A touches a cache line for each value.
+    packs_a_ = p_.a.row_stride == 1 && is_far(p_.a.column_stride, strip_rows) && has_rows &&
+               p_.n >= 2 * loops_.panel_width;
+    depth_ = even_piece(p_.k, streams_b_ ? stream_depth : block_depth);
   }
 
   void operator()(const Block& block) const {
     const int64_t columns = block.right - block.left;
-    const int64_t most = block_bytes / (depth_ * size);
-    const int64_t width = round_up(even_piece(columns, most), loops_.panel_width);
-    const bool pads_b = !loops_.masks_loads && columns % loops_.lanes != 0;
-    // Along its sums a transposed A touches a cache line for each value.
-    const bool packs_a = p_.a.row_stride == 1 && columns >= pack_a_min &&
-                         depth_ * std::abs(p_.a.column_stride) * size > 2 * l1_bytes &&
-                         p_.a.column_stride > strip_rows && p_.m >= rows_worth_packing;
-    std::optional<Scratch> b_space;
+    int64_t width = columns;
+    if (columns * depth_ * size > block_bytes)
+      width = round_up(even_piece(columns, block_bytes / (depth_ * size)), loops_.panel_width);
     std::optional<Scratch> a_space;
-    if (packs_b_ || pads_b)
-      b_space.emplace(depth_ * (packs_b_ ? width : loops_.panel_width) * size);
-    if (packs_a) a_space.emplace(depth_ * strip_rows * size);
+    std::optional<Scratch> b_space;
+    if (packs_a_) a_space.emplace(depth_ * strip_rows * size);
+    if (packs_b_ || is_ragged(columns))
+      b_space.emplace(depth_ * (packs_b_ ? padded(width) : loops_.panel_width) * size);
 
     for (int64_t left = block.left; left < block.right; left += width) {
       const Block part{block.top, block.bottom, left, std::min(left + width, block.right)};
@@ -77,38 +71,67 @@ class TiledProduct {
  private:
   static constexpr int64_t size = sizeof(T);
 
+  // True if an operand that takes this step along the sums is sparse and too large for L2.
+  [[nodiscard]] bool is_far(int64_t step, int64_t dense_step) const {
+    return std::abs(step) > dense_step && p_.k * std::abs(step) * size > near_bytes;
+  }
+
   [[nodiscard]] int64_t padded(int64_t columns) const {
     return (columns + loops_.lanes - 1) & -loops_.lanes;
   }
 
-  [[nodiscard]] bool is_packed(int64_t columns) const {
-    return packs_b_ || (!loops_.masks_loads && columns != padded(columns));
+  // True if the tiles would read past the end of rows this long.
+  [[nodiscard]] bool is_ragged(int64_t columns) const {
+    return !loops_.masks_loads && columns != padded(columns);
+  }
+
+  static void prefetch(Matrix<const T> b, int64_t rows, int64_t columns) {
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t at = 0; at < columns; at += 64 / size)
+        __builtin_prefetch(b.from(r, at).data, 0, 2);
+    }
   }
 
   void pack_panel(T* packed, Matrix<const T> b, int64_t depth, int64_t columns) const {
     if (b.column_stride == 1) return loops_.pack(packed, b.data, b.row_stride, depth, columns);
-    if (!loops_.masks_loads && columns != padded(columns))
-      std::fill_n(packed, depth * padded(columns), T{0});
+    if (is_ragged(columns)) std::fill_n(packed, depth * padded(columns), T{0});
     copy_matrix<T>({packed, padded(columns)}, b, depth, columns);
   }
 
+  // A row-major B is packed a few rows at a time across all panels, so it is read in long runs.
+  void pack_block(const Gemm<T>& p, const Block& block, T* packed) const {
+    const int64_t step = p.b.column_stride == 1 ? 8 : p.k;
+    for (int64_t first = 0; first < p.k; first += step) {
+      for (int64_t left = block.left; left < block.right; left += loops_.panel_width) {
+        const int64_t columns = std::min(loops_.panel_width, block.right - left);
+        pack_panel(packed + (left - block.left) * p.k + first * padded(columns),
+                   p.b.from(first, left), std::min(step, p.k - first), columns);
+      }
+    }
+  }
+
   void multiply(const Gemm<T>& p, const Block& block, T* a_space, T* b_space) const {
-    for (int64_t top = block.top; top < block.bottom; top += strip_rows) {
-      const int64_t rows = std::min(strip_rows, block.bottom - top);
+    if (packs_b_) pack_block(p, block, b_space);
+    // Thin strips keep A and C in cache from one panel, or `finish`, to the next.
+    const bool is_one_pass = block.right - block.left <= loops_.panel_width && !packs_a_;
+    const int64_t height = is_one_pass && p.finish == nullptr ? p.m : strip_rows;
+    for (int64_t top = block.top; top < block.bottom; top += height) {
+      const int64_t rows = std::min(height, block.bottom - top);
       Matrix<const T> a = p.a.from(top, 0);
-      if (a_space != nullptr) {
+      if (packs_a_) {
         loops_.pack(a_space, a.data, a.column_stride, p.k, rows);
         a = {a_space, 1, padded(rows)};
       }
-      T* packed = b_space;
       for (int64_t left = block.left; left < block.right; left += loops_.panel_width) {
         const int64_t columns = std::min(loops_.panel_width, block.right - left);
         Matrix<const T> b = p.b.from(0, left);
-        if (is_packed(columns)) {
-          // Each panel is packed just before its first use, which then finds it in cache.
-          if (top == block.top) pack_panel(packed, b, p.k, columns);
-          b = {packed, padded(columns)};
-          packed += p.k * b.row_stride;
+        if (packs_b_) {
+          b = {b_space + (left - block.left) * p.k, padded(columns)};
+        } else if (is_ragged(columns)) {
+          if (top == block.top) pack_panel(b_space, b, p.k, columns);
+          b = {b_space, padded(columns)};
+        } else if (streams_b_ && left + 2 * columns <= block.right) {
+          prefetch(b.from(0, columns), p.k, columns);
         }
         loops_.multiply({rows, columns, p.k, a, b.data, b.row_stride, p.c.from(top, left).data,
                          p.c.row_stride, p.alpha, p.beta, p.bias ? p.bias + left : nullptr});
@@ -119,7 +142,9 @@ class TiledProduct {
 
   const Gemm<T>& p_;
   const Kernels<T>& loops_;
+  bool packs_a_;
   bool packs_b_;
+  bool streams_b_;
   int64_t depth_;
 };
 
@@ -157,6 +182,38 @@ void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block
       }
     }
   }
+}
+
+// Writes `count` elements of a row of C, from column `left` on, given their sums of products.
+template <class T>
+void write_row(const Gemm<T>& p, int64_t row, int64_t left, const T* sums, int64_t count) {
+  T* const c = p.c.from(row, left).data;
+  const T alpha = p.alpha;
+  const T beta = p.beta;
+  const T* const bias = p.bias;
+  for (int64_t j = 0; j < count; ++j) {
+    const T value = alpha * sums[j] + (bias != nullptr ? bias[left + j] : 0);
+    c[j] = beta == 0 ? value : value + beta * c[j];
+  }
+}
+
+// Computes a block of a C that is one long row. B is read only once, so it is read in memory order.
+template <class T>
+void multiply_row(const Gemm<T>& p, const Block& block, const Kernels<T>& loops) {
+  constexpr int64_t width = 16384 / sizeof(T);
+  constexpr int64_t depth = 4096;  // longer chains of additions would lose accuracy
+  alignas(64) T sums[width];
+  for (int64_t left = block.left; left < block.right; left += width) {
+    const int64_t columns = std::min(width, block.right - left);
+    for (int64_t first = 0; first < p.k; first += depth) {
+      const Gemm<T> slice = depth_slice(p, first, depth);
+      std::fill_n(sums, round_up(columns, 16), T{0});
+      loops.combine_rows(sums, slice.a.data, p.a.column_stride, slice.b.data + left, p.b.row_stride,
+                         slice.k, columns);
+      write_row(slice, 0, left, sums, columns);
+    }
+  }
+  finish_block(p, block);
 }
 
 // True if inner products beat tiles, whose vectors would be mostly empty. Each inner product ends
@@ -218,9 +275,12 @@ void multiply_blocks(const Gemm<T>& p, const Kernels<T>& loops) {
   }
   // A column-major matrix times a vector fills its vectors better as a row times a matrix.
   if (p.n == 1 && p.m > 1 && p.a.row_stride == 1 && p.c.row_stride == 1 && p.bias == nullptr) {
-    for_blocks(flipped, loops.lanes, TiledProduct<T>(flipped, loops));
+    multiply_blocks<T>({1, p.m, p.k, flipped.a, flipped.b, {p.c.data, p.m}, p.alpha, p.beta},
+                       loops);
     return finish_block(p, {0, p.m, 0, 1});
   }
+  if (p.m == 1 && p.b.column_stride == 1 && p.n > loops.panel_width)
+    return for_blocks(p, loops.lanes, [&](const Block& block) { multiply_row(p, block, loops); });
   for_blocks(p, loops.lanes, TiledProduct<T>(p, loops));
 }
 
@@ -243,13 +303,7 @@ void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops)
 #pragma omp simd
     for (int64_t at = 0; at < p.m * p.n; ++at) partial[at] += partial[i * pitch + at];
   }
-  for (int64_t r = 0; r < p.m; ++r) {
-    T* const c = p.c.from(r, 0).data;
-    for (int64_t j = 0; j < p.n; ++j) {
-      const T value = p.alpha * partial[r * p.n + j] + (p.bias != nullptr ? p.bias[j] : 0);
-      c[j] = p.beta == 0 ? value : value + p.beta * c[j];
-    }
-  }
+  for (int64_t r = 0; r < p.m; ++r) write_row(p, r, 0, partial + r * p.n, p.n);
   finish_block(p, {0, p.m, 0, p.n});
 }
 

@@ -54,82 +54,97 @@ struct TileRow {
   }
 };
 
-// Computes `rows` <= `height` rows of the panel, from `first` on, in registers.
+// A block of C that is summed in registers.
 template <class T, int height, int vectors>
-HWY_NOINLINE void multiply_tile(const Panel<T>& panel, int64_t first, int64_t rows) {
+struct Tile {
   using V = Vec<T>;
-  const TileRow<T, vectors> row{panel.columns - (vectors - 1) * V::lanes};
-
-  // Rows past the last repeat it, and are not stored.
-  int64_t offsets[height];
+  TileRow<T, vectors> row;
   V sums[height][vectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < height; ++r) {
-    offsets[r] = (r == 0 ? 0 : HWY_MIN(r, rows - 1)) * panel.a.row_stride;
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) sums[r][v] = 0;
+
+  HWY_INLINE explicit Tile(TileRow<T, vectors> shape) : row(shape) {
+    each([&](int r, int v) HWY_ATTR { sums[r][v] = 0; });
   }
 
-  const T* a = panel.a.data + first * panel.a.row_stride;
-  const T* b = panel.b;
-  const int64_t a_step = panel.a.column_stride;
-  const int64_t b_step = panel.b_stride;
-  for (int64_t left = panel.depth;; a += a_step, b += b_step) {
-    V b_row[vectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) b_row[v] = row.load_padded(b, v);
+  // The loops must be unrolled for `sums` to stay in registers.
+  template <class Body>
+  static HWY_INLINE void each(const Body& body) {
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r) {
-      const V a_value = a[offsets[r]];
 #pragma GCC unroll 4
-      for (int v = 0; v < vectors; ++v) sums[r][v] = multiply_add(a_value, b_row[v], sums[r][v]);
-    }
-    if (--left == 0) break;
-  }
-
-  const V alpha = panel.alpha;
-#pragma GCC unroll 4
-  for (int v = 0; v < vectors; ++v) {
-    const V bias = panel.bias != nullptr ? row.load(panel.bias, v) : V(0);
-#pragma GCC unroll 8
-    for (int r = 0; r < height; ++r) sums[r][v] = multiply_add(sums[r][v], alpha, bias);
-  }
-
-  const T beta = panel.beta;
-  const int64_t c_step = panel.c_stride;
-  T* const c = panel.c + first * c_step;
-  // All loads come before any store: a load waits for a masked store that merely touches its span.
-  if (beta != 0) {
-#pragma GCC unroll 8
-    for (int r = 0; r < height; ++r) {
-      const T* const c_row = c + HWY_MIN(r, rows - 1) * c_step;
-#pragma GCC unroll 4
-      for (int v = 0; v < vectors; ++v)
-        sums[r][v] = multiply_add(row.load(c_row, v), V(beta), sums[r][v]);
+      for (int v = 0; v < vectors; ++v) body(r, v);
     }
   }
+
+  HWY_INLINE void accumulate(const Panel<T>& panel, const T* a, const int64_t* offsets) {
+    const int64_t a_step = panel.a.column_stride;
+    const int64_t b_step = panel.b_stride;
+    const T* b = panel.b;
+    for (int64_t left = panel.depth;; a += a_step, b += b_step) {
+      V b_row[vectors];
+      each([&](int r, int v) HWY_ATTR {
+        if (r == 0) b_row[v] = row.load_padded(b, v);
+        sums[r][v] = multiply_add(V(a[offsets[r]]), b_row[v], sums[r][v]);
+      });
+      if (--left == 0) return;
+    }
+  }
+
+  HWY_INLINE void write(const Panel<T>& panel, T* c, int64_t rows) {
+    const int64_t c_step = panel.c_stride;
+    if (panel.alpha != 1) each([&](int r, int v) HWY_ATTR { sums[r][v] *= panel.alpha; });
+    if (panel.bias != nullptr)
+      each([&](int r, int v) HWY_ATTR { sums[r][v] += row.load(panel.bias, v); });
+    // All loads come before any store: a load waits for a masked store that merely spans it.
+    if (panel.beta != 0) {
+      each([&](int r, int v) HWY_ATTR {
+        if (r < rows)
+          sums[r][v] = multiply_add(row.load(c + r * c_step, v), V(panel.beta), sums[r][v]);
+      });
+    }
+    each([&](int r, int v) HWY_ATTR {
+      if (r == 0 || r < rows) row.store(sums[r][v], c + r * c_step, v);
+    });
+  }
+};
+
+// Computes rows [first, last) of the panel, `height` at a time.
+template <class T, int height, int vectors>
+HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, int64_t first, int64_t last) {
+  const TileRow<T, vectors> row{panel.columns - (vectors - 1) * Vec<T>::lanes};
+  int64_t offsets[height];
 #pragma GCC unroll 8
-  for (int r = 0; r < height; ++r) {
-    if (r == rows) return;
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) row.store(sums[r][v], c + r * c_step, v);
+  for (int r = 0; r < height; ++r) offsets[r] = r * panel.a.row_stride;
+
+  for (; first < last; first += height) {
+    const int64_t rows = last - first;
+    if (HWY_UNLIKELY(rows < height)) {
+      // Rows past the end repeat the first, and are not stored.
+#pragma GCC unroll 8
+      for (int r = 1; r < height; ++r) offsets[r] = r < rows ? offsets[r] : 0;
+    }
+    Tile<T, height, vectors> tile(row);
+    tile.accumulate(panel, panel.a.data + first * panel.a.row_stride, offsets);
+    tile.write(panel, panel.c + first * panel.c_stride, rows);
   }
 }
 
 template <class T, int vectors>
 HWY_INLINE void multiply_tiles(const Panel<T>& panel) {
   constexpr int height = tallest_tile<T, vectors>;
-  int64_t first = 0;
-  for (; panel.rows - first > height; first += height)
-    multiply_tile<T, height, vectors>(panel, first, height);
+  const int64_t rows = panel.rows;
+  const auto left_over = static_cast<int64_t>(static_cast<std::uint64_t>(rows) % height);
+  if (height == 4 || left_over == 0 || left_over > 4)
+    return multiply_rows<T, height, vectors>(panel, 0, rows);
 
-  const int64_t rows = panel.rows - first;
-  if (rows > 4) return multiply_tile<T, height, vectors>(panel, first, rows);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (rows == 1) return multiply_tile<T, 1, vectors>(panel, first, rows);
-    if (rows == 2 && vectors > 2) return multiply_tile<T, 2, vectors>(panel, first, rows);
+  if constexpr (height > 4) {
+    const int64_t first = rows - left_over;
+    if (first > 0) multiply_rows<T, height, vectors>(panel, 0, first);
+    // Up to eight sums take as long as one: each waits for its previous multiply-add.
+    if constexpr (vectors > 2) {
+      if (left_over <= 2) return multiply_rows<T, 2, vectors>(panel, first, rows);
+    }
+    multiply_rows<T, 4, vectors>(panel, first, rows);
   }
-  multiply_tile<T, 4, vectors>(panel, first, rows);
 }
 
 template <class T, int vectors = 1>
@@ -195,9 +210,39 @@ HWY_FLATTEN void dots(T* sums, const T* a, int64_t stride, int64_t rows, const T
   for (; r < rows; ++r) dot_rows<T, 1, 4>(sums + r, a + r * stride, stride, x, depth);
 }
 
+template <class T, int height>
+HWY_INLINE void add_scaled_rows(T* sums, const T* x, int64_t x_step, const T* b, int64_t stride,
+                                int64_t columns) {
+  using V = Vec<T>;
+  V factors[height];
+  for (int r = 0; r < height; ++r) factors[r] = x[r * x_step];
+  const auto step = [&](int64_t at, auto... tail) HWY_ATTR {
+    V sum = V::load(sums + at);
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r)
+      sum = multiply_add(factors[r], V::load(b + r * stride + at, tail...), sum);
+    sum.store(sums + at);
+  };
+  int64_t at = 0;
+  for (; at + V::lanes <= columns; at += V::lanes) step(at);
+  if (at < columns) step(at, columns - at);
+}
+
+template <class T>
+HWY_FLATTEN void combine_rows(T* sums, const T* x, int64_t x_step, const T* b, int64_t stride,
+                              int64_t depth, int64_t columns) {
+  constexpr int group = 8;
+  int64_t r = 0;
+  for (; r + group <= depth; r += group)
+    add_scaled_rows<T, group>(sums, x + r * x_step, x_step, b + r * stride, stride, columns);
+  for (; r < depth; ++r)
+    add_scaled_rows<T, 1>(sums, x + r * x_step, x_step, b + r * stride, stride, columns);
+}
+
 template <class T>
 constexpr products::Kernels<T> product_kernels{
-    Vec<T>::lanes, widest_tile<T>* Vec<T>::lanes, masks_loads, multiply<T>, pack<T>, dots<T>};
+    Vec<T>::lanes,  widest_tile<T>* Vec<T>::lanes, masks_loads, multiply<T>, pack<T>, dots<T>,
+    combine_rows<T>};
 
 struct Axpy {
   double alpha;

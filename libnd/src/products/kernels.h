@@ -47,6 +47,9 @@ struct Kernels {
   /// `sums[i]` becomes the inner product of `x` and row `i` of `a`, both dense.
   void (*dots)(T* sums, const T* a, std::int64_t stride, std::int64_t rows, const T* x,
                std::int64_t depth);
+  /// Adds `x[r * x_step]` times each dense row `r` of `b` to `sums`, which holds whole vectors.
+  void (*combine_rows)(T* sums, const T* x, std::int64_t x_step, const T* b, std::int64_t stride,
+                       std::int64_t depth, std::int64_t columns);
 };
 
 /// The active target's loops, for float, double, std::int32_t or std::int64_t.

@@ -92,8 +92,12 @@ template <class T>
 blas::Backend* automatic_backend(const Gemm<T>& p) {
   const int64_t least = std::min({p.m, p.n, p.k});
   switch (kernel::active_target()) {
-    case kernel::Target::avx512:
-      return nullptr;
+    case kernel::Target::avx512: {
+      // A few rows times a B that comes from memory: oneDNN overlaps the reading with arithmetic.
+      const bool is_starved = p.m > 4 && p.m < 64 && p.n >= 512 && p.k * p.n >= 2 << 20;
+      const bool suits = is_starved && p.b.column_stride == 1 && std::is_same_v<T, float>;
+      return suits ? blas::default_onednn() : nullptr;
+    }
     case kernel::Target::avx2:
       return least >= 512 ? blas::default_blas() : nullptr;
     default:
