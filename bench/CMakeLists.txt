@@ -20,3 +20,9 @@ set_source_files_properties(harness/protocol.cpp PROPERTIES COMPILE_OPTIONS -O0)
 foreach(target nd_workloads nd-bench nd-bench-worker)
   nd_configure(${target})
 endforeach()
+
+# peers/cxx is a project of its own. This target is never built; it gives its files to the linter.
+add_library(nd_peer_sources OBJECT EXCLUDE_FROM_ALL peers/cxx/peer.cpp peers/cxx/limit/limit.cpp)
+nd_configure(nd_peer_sources)
+target_include_directories(nd_peer_sources PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(nd_peer_sources PRIVATE OpenMP::OpenMP_CXX)

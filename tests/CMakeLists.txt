@@ -35,4 +35,11 @@ if(TARGET nd-bench)
   add_test(NAME benchmarks
            COMMAND nd-bench --benchmark_min_time=0.00001 "--benchmark_filter=^table/copies| 16/")
   set_tests_properties(benchmarks PROPERTIES FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")
+  find_package(Python3 3.10 QUIET)
+  if(Python3_FOUND)
+    add_test(NAME peers-harness
+             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/compare_test.py)
+    set_tests_properties(peers-harness PROPERTIES
+                         ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench/peers)
+  endif()
 endif()

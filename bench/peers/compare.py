@@ -29,11 +29,17 @@ def parse_arguments() -> argparse.Namespace:
     def paths(variable: str) -> list[str]:
         return [path for path in os.environ.get(variable, "").split(os.pathsep) if path]
 
+    def regex(text: str) -> re.Pattern[str]:
+        try:
+            return re.compile(text)
+        except re.error as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
     parser = argparse.ArgumentParser(
         prog="./dev bench --peers", description=__doc__.partition("\n")[0]
     )
     add = parser.add_argument
-    add("--filter", default="", type=re.compile, help="a regex for rows: GROUP/FAMILY/NAME")
+    add("--filter", default="", type=regex, help="a regex for rows: GROUP/FAMILY/NAME")
     add("--list", action="store_true", help="only list the rows")
     add("--seed", type=int, default=0, help="draws fresh sizes, ranks and views")
     add("--threads", type=int, help="cores for every library (default: all)")
@@ -56,7 +62,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--compiler", default=os.environ.get("ND_PEER_CXX"), help="for those (ND_PEER_CXX)")
     add("--build", type=Path, default=Path("build/release"), help="nd's build folder")
     add("--no-build", action="store_true", help="uses the C++ peers as they were last built")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.seed < 0 or (options.threads is not None and options.threads < 1):
+        parser.error("--seed cannot be negative, and --threads must be at least 1")
+    return options
 
 
 def disagreement(task: Message, ours: list[Message], theirs: list[Message]) -> str | None:
@@ -157,4 +166,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except OSError as error:
+        sys.exit(str(error))

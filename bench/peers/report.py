@@ -41,7 +41,7 @@ class Row:
         peers = (time for name, time in self.seconds.items() if name not in ("nd", LIMIT))
         return min(peers, default=math.inf)
 
-    def ratio(self, peer: str | None = None) -> float | None:
+    def ratio(self, peer: str = "") -> float | None:
         """How many times as fast nd is as `peer`, or as the fastest. None if that is unknown."""
         theirs = self.seconds.get(peer, math.inf) if peer else self.fastest_peer()
         return None if self.faults or theirs == math.inf else theirs / self.seconds["nd"]
@@ -101,8 +101,8 @@ def summary(rows: list[Row]) -> list[str]:
     lines.append(cells("---", *["---:"] * 5))
     for group, (title, goal, floor) in GOALS.items():
         # These goals are set against one library each, not against the fastest.
-        rivals = {"libtorch": 10, "xtensor": 1} if group == "tiny" else {}
-        for peer, aim in {None: goal, **rivals}.items():
+        rivals = [("libtorch", 10.0), ("xtensor", 1.0)] if group == "tiny" else []
+        for peer, aim in [("", goal), *rivals]:
             ratios = [ratio for row in rows if row.group == group and (ratio := row.ratio(peer))]
             if ratios:
                 lines.append(

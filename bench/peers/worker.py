@@ -55,9 +55,9 @@ def torch_call(entry: Entry, specs: list[Message], parameters: Message) -> Call:
         pairs = zip(inputs, flips, strict=True)
         return entry.function(torch, *(x.flip(f) if f else x for x, f in pairs), **parameters)
 
-    call = functools.partial(entry.function, torch, *inputs, **parameters)
-    chosen: Call = flipping if any(flips) else call
-    return chosen() if entry.is_prepared else chosen
+    call: Call = functools.partial(entry.function, torch, *inputs, **parameters)
+    call = flipping if any(flips) else call
+    return call() if entry.is_prepared else call
 
 
 def jax_call(entry: Entry, specs: list[Message], parameters: Message) -> Call:

@@ -71,10 +71,17 @@ class Worker:
 
 def build_cxx_peers(folder: Path, compiler: str | None, prefixes: list[str]) -> None:
     """Builds a worker for each C++ library that CMake finds."""
-    options = [f"-DCMAKE_PREFIX_PATH={';'.join(prefixes)}", "--log-level=WARNING", "-GNinja"]
+    options = [
+        f"-DCMAKE_PREFIX_PATH={';'.join(map(os.path.abspath, prefixes))}",
+        "--log-level=WARNING",
+        "-GNinja",
+    ]
     options += [f"-DCMAKE_CXX_COMPILER={compiler}"] if compiler else []
-    for arguments in (["-S", str(HERE / "cxx"), "-B", str(folder), *options], ["--build", folder]):
-        if subprocess.run(["cmake", *map(str, arguments)], stdout=sys.stderr).returncode != 0:
+    for arguments in (
+        ["-S", str(HERE / "cxx"), "-B", str(folder), *options],
+        ["--build", str(folder)],
+    ):
+        if subprocess.run(["cmake", *arguments], stdout=sys.stderr).returncode != 0:
             sys.exit("The C++ peers did not build.")
 
 
