@@ -1,4 +1,7 @@
-// NDArray's own copies and casts.
+// Copies and casts, and the limits of the dtypes that they convert between.
+
+#include <nd/ops/create.h>
+#include <nd/ops/limits.h>
 
 #include "validation/table.h"
 
@@ -69,11 +72,34 @@ void check_reshape(Trial& trial) {
   trial.expect(x.ravel(), wanted);
 }
 
+template <class T>
+void check_array_of(Trial& trial) {
+  const Tensor values = trial.draw(trial.shape(1, 1));
+  const NDArray got = array(std::vector<T>(values.values.begin(), values.values.end()));
+  trial.expect_dtype(got, trial.dtype());
+  trial.expect(got, values);
+}
+
+void check_limits(Trial& trial) {
+  const DType dtype = trial.dtype();
+  const auto exactly = [](Scalar value) -> Real {
+    if (value.dtype() == f64) return value.as<double>();
+    if (value.dtype() == u64) return value.as<std::uint64_t>();
+    return value.as<std::int64_t>();
+  };
+  trial.expect(exactly(limits(dtype).lowest), lowest(dtype), {}, "lowest");
+  trial.expect(exactly(limits(dtype).highest), highest(dtype), {}, "highest");
+  trial.expect(epsilon(dtype), is_floating(dtype) ? ulp(1, dtype) : 0, {}, "epsilon");
+}
+
 const Family family("copies", [](Table& table) {
   table.add(Case{.name = "dup", .dtypes = every_dtype, .run = check_dup, .covers = "contiguous"});
   table.add(Case{.name = "astype", .dtypes = every_dtype, .run = check_astype, .effort = 8});
   table.add(Case{.name = "assign", .dtypes = every_dtype, .run = check_assign, .effort = 4});
   table.add(Case{.name = "reshape", .dtypes = {u8, f32}, .run = check_reshape, .covers = "ravel"});
+  table.add(Case{.name = "array", .dtypes = {f64}, .run = check_array_of<double>});
+  table.add(Case{.name = "array.bool", .dtypes = {boolean}, .run = check_array_of<bool>});
+  table.add(Case{.name = "limits", .dtypes = every_dtype, .run = check_limits});
 });
 
 }  // namespace
