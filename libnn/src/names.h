@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nd/core/dims.h>
 #include <nd/core/settings.h>
 
 #include <span>
@@ -35,5 +36,10 @@ double finite_setting(std::string_view owner, const Settings& settings, std::str
 /// The same for a setting that must be a whole number in [low, high].
 int whole_setting(std::string_view owner, const Settings& settings, std::string_view name, int low,
                   int high);
+
+/// The setting "axis", which must be one that an array can have.
+inline int axis_setting(std::string_view owner, const Settings& settings) {
+  return whole_setting(owner, settings, "axis", -max_rank, max_rank - 1);
+}
 
 }  // namespace nd::nn::detail

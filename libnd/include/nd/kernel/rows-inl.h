@@ -60,6 +60,7 @@ class RowAlong {
     const RowAlong& row;
     std::int64_t first;
 
+    HWY_INLINE bool has(int operand) const { return row.has(operand); }
     HWY_INLINE V load(int operand) const {
       if constexpr (is_tail) return V::load(row.start(operand) + first, row.width() - first);
       return V::load(row.start(operand) + first);
@@ -158,6 +159,7 @@ class RowsAcross {
     const RowsAcross& row;
     std::int64_t k;
 
+    HWY_INLINE bool has(int operand) const { return row.has(operand); }
     HWY_INLINE V load(int operand) const { return V::load(row.address(operand, k)); }
     HWY_INLINE void store(int operand, V value) const { value.store(row.address(operand, k)); }
     HWY_INLINE V index() const { return k; }
@@ -241,6 +243,15 @@ HWY_FLATTEN double run_across(const kernel::RowTile& tile, const void* parameter
     }
   }
   return first_lane(sum_of_lanes(total));
+}
+
+/// The function of a `kernel::RunKernel`. The formula takes an `at`, as the passes of a row do, and
+/// returns what is to be totalled.
+template <class T, class Formula>
+HWY_FLATTEN double run_total(const kernel::RowTile& tile, const void* parameters) {
+  RowPointers<T> pointers(tile);
+  pointers.width = tile.rows;
+  return first_lane(RowAlong<T>(pointers, 0).sum(formula_from<Formula>(parameters)));
 }
 
 /// The kernel of a row formula. `parameters` stand for the formula as in `formula_from`.

@@ -22,7 +22,7 @@ class ActivationRule;
 
 /// An activation function with its parameters. It never changes, and copies are cheap.
 ///
-/// Results have the dtype of the pre-activation `z`, or f32 if that is not a float. `out` may be
+/// Results have the dtype of the pre-activation `z`, or f64 if that is not a float. `out` may be
 /// any of the inputs.
 class ND_API Activation {
  public:
