@@ -41,10 +41,7 @@ void sync_folder(const std::string& folder) {
 }  // namespace
 
 Extension extension_of(std::string_view path) {
-  std::string name(path.substr(path.rfind('/') + 1));
-  for (char& c : name) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  std::string name = lower_case(path.substr(path.rfind('/') + 1));
   const bool is_gzip = name.ends_with(".gz");
   if (is_gzip) name.resize(name.size() - 3);
   const std::size_t dot = name.rfind('.');

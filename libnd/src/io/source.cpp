@@ -59,6 +59,14 @@ std::string excerpt(std::string_view text) {
   return "'" + shown + (text.size() > longest ? "...'" : "'");
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
 std::string system_message(int code) { return std::generic_category().message(code); }
 
 void Source::require(std::int64_t count, std::string_view what) const {

@@ -19,6 +19,9 @@ inline constexpr std::int64_t max_deflate_ratio = 1032;
 /// characters.
 std::string excerpt(std::string_view text);
 
+/// `text` with A to Z made small, whatever the locale.
+std::string lower_case(std::string_view text);
+
 /// The system's words for an `errno` value.
 std::string system_message(int code);
 

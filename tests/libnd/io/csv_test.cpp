@@ -100,6 +100,7 @@ TEST_F(Csv, ChosenColumnsTextAndLines) {
   EXPECT_TRUE(holds(read(text, {.columns = {"b", 1, "b"}}).values, {2, 1, 2, 4, 3, 4}));
   EXPECT_TRUE(read_refuses(text, "there are 'id', 'a', 'b', 'kind'", {.columns = {"c"}}));
   EXPECT_TRUE(read_refuses(text, "position 4", {.columns = {4}}));
+  EXPECT_TRUE(holds(read("a,A,b\n1,2,3", {.columns = {"A", "B"}}).values, {2, 3}));
   EXPECT_TRUE(read_refuses("a,a\n1,2", "several", {.columns = {"a"}}));
 }
 

@@ -76,7 +76,8 @@ bool RowReader::next(Row& row) {
 }
 
 bool RowReader::is_empty(std::string_view row) const {
-  if (row.front() >= '0' && row.front() <= '9') return false;
+  const char first = row.front();
+  if ((first >= '0' && first <= '9') || first == '-') return false;
   // pandas writes a missing value in a table of one column as "", to tell it from an empty line.
   if (trim(row) == "\"\"") return false;
   for (CellReader cells(row, delimiter_); cells.has_more();) {

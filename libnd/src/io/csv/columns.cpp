@@ -34,17 +34,21 @@ class ColumnFinder {
   std::int64_t by_name(std::string_view name) {
     if (layout_.names.empty())
       source_.refuse("there is no header to name a column {}", excerpt(name));
-    if (index_.empty()) {
-      for (std::int64_t i = layout_.margin; i < layout_.width; ++i)
-        index_.emplace(layout_.names[i], i);
+    for (std::int64_t i = layout_.margin + std::ssize(index_); i < layout_.width; ++i) {
+      index_.emplace(lower_case(layout_.names[i]), i);
     }
-    const auto [first, last] = index_.equal_range(trim(name));
-    if (first == last)
+    std::vector<std::int64_t> exact, in_any_case;
+    for (auto [entry, last] = index_.equal_range(lower_case(trim(name))); entry != last; ++entry) {
+      (layout_.names[entry->second] == trim(name) ? exact : in_any_case).push_back(entry->second);
+    }
+    const std::vector<std::int64_t>& found = exact.empty() ? in_any_case : exact;
+    if (found.empty()) {
       source_.refuse("no column is named {}; there are {}", excerpt(name), listing());
-    if (std::next(first) != last) {
+    }
+    if (found.size() > 1) {
       source_.refuse("several columns are named {}; choose by position", excerpt(name));
     }
-    return first->second;
+    return found.front();
   }
 
   [[nodiscard]] std::string listing() const {
@@ -58,7 +62,7 @@ class ColumnFinder {
 
   const Source& source_;
   const Layout& layout_;
-  std::multimap<std::string_view, std::int64_t> index_;
+  std::multimap<std::string, std::int64_t> index_;  // by lower-case name, filled at first use
 };
 
 }  // namespace

@@ -9,10 +9,9 @@
 namespace nd::io {
 namespace {
 
-constexpr std::size_t sample_rows = 100;
-// Past this many cells and a few rows, more rows of a wide table tell nothing new.
-constexpr std::int64_t sample_cells = 2000;
-constexpr std::size_t fewest_sample_rows = 4;
+// A sample ends after this many rows, or sooner once it has enough rows that start with a number.
+constexpr int most_sample_rows = 100;
+constexpr int enough_rows_of_values = 8;
 
 // What one row looks like under some delimiter.
 struct Outline {
@@ -36,10 +35,9 @@ std::string_view without_comment_mark(std::string_view row) {
 
 Sample take_sample(std::string_view text, std::int64_t first_line, char delimiter) {
   Sample sample;
-  std::int64_t cells_seen = 0;
-  std::size_t rows_seen = 0;
+  int rows_seen = 0, rows_of_values = 0;
   RowReader rows(text, first_line, delimiter);
-  for (Row row; rows_seen < sample_rows && rows.next(row);) {
+  for (Row row; rows_seen < most_sample_rows && rows.next(row);) {
     // Of a run of comments only the last can be the header.
     if (is_comment(row.text) && !sample.empty() && sample.back().is_comment) sample.pop_back();
     Outline& outline = sample.emplace_back(Outline{row, is_comment(row.text)});
@@ -53,8 +51,9 @@ Sample take_sample(std::string_view text, std::int64_t first_line, char delimite
       outline.reach = outline.cells;
     }
     if (outline.is_comment) continue;
-    cells_seen += outline.cells;
-    if (++rows_seen >= fewest_sample_rows && cells_seen > sample_cells) break;
+    ++rows_seen;
+    if (outline.numbers > 0 && !outline.starts_with_text) ++rows_of_values;
+    if (rows_of_values == enough_rows_of_values) break;
   }
   return sample;
 }
@@ -81,12 +80,14 @@ char find_delimiter(std::string_view text, const CsvOptions& options) {
   // With one column, any delimiter that is not the decimal mark will do.
   char best = options.decimal == ',' ? ';' : ',';
   double best_weight = 0;
+  const std::string_view head = text.substr(0, 1 << 20);
   for (const char candidate : {'\t', ';', '|', ',', ' '}) {
     // Runs of spaces are the last resort: text has them too.
     if (candidate == ' ' && best_weight > 0 && best != ',') break;
+    const bool may_be_one_column = candidate == ';' && options.decimal == ',';
+    if (!may_be_one_column && head.find(candidate) == std::string_view::npos) continue;
     const Vote vote = vote_on_width(take_sample(text, 1, candidate));
-    const bool splits = vote.cells > 1 || (candidate == ';' && options.decimal == ',');
-    if (!splits || vote.weight <= best_weight) continue;
+    if ((vote.cells < 2 && !may_be_one_column) || vote.weight <= best_weight) continue;
     best = candidate;
     best_weight = vote.weight;
   }

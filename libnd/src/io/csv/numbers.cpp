@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/source.h"
+
 namespace nd::io {
 namespace {
 
@@ -10,16 +12,17 @@ using namespace std::string_view_literals;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-bool equals_in_any_case(std::string_view text, std::string_view lower) {
-  return std::ranges::equal(text, lower, {}, [](char c) {
-    return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  });
-}
-
 bool accept(std::string_view& text, std::string_view token) {
   if (!text.starts_with(token)) return false;
   text.remove_prefix(token.size());
   return true;
+}
+
+// "-" or "".
+const char* take_sign(std::string_view& text) {
+  if (accept(text, "-") || accept(text, "\u2212")) return "-";
+  accept(text, "+");
+  return "";
 }
 
 std::string_view take_digits(std::string_view& text) {
@@ -35,6 +38,19 @@ bool accept_group_mark(std::string_view& text, char decimal) {
          std::ranges::any_of(marks, [&](std::string_view mark) { return accept(text, mark); });
 }
 
+std::optional<std::string> number_for_word(std::string_view cell) {
+  const std::string lower = lower_case(cell);
+  std::string_view word = lower;
+  for (const std::string_view missing : {"", "na", "n/a", "#n/a", "null", "none"}) {
+    if (word == missing) return "nan";
+  }
+  if (word == "true") return "1";
+  if (word == "false") return "0";
+  const std::string sign = take_sign(word);
+  if (word == "nan" || word == "inf" || word == "infinity") return sign + std::string(word);
+  return std::nullopt;
+}
+
 template <class T>
 bool parse_all(std::string_view text, T& value) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -44,22 +60,11 @@ bool parse_all(std::string_view text, T& value) {
 }  // namespace
 
 std::optional<std::string> plain_number(std::string_view cell, char decimal) {
-  for (const std::string_view missing : {"", "na", "n/a", "#n/a", "null", "none"}) {
-    if (equals_in_any_case(cell, missing)) return "nan";
-  }
-  if (equals_in_any_case(cell, "true")) return "1";
-  if (equals_in_any_case(cell, "false")) return "0";
-
-  std::string plain;
-  if (accept(cell, "-") || accept(cell, "\u2212")) {
-    plain += '-';
-  } else {
-    accept(cell, "+");
-  }
-  for (const std::string_view word : {"nan", "inf", "infinity"}) {
-    if (equals_in_any_case(cell, word)) return plain.append(word);
+  if (cell.empty() || !is_digit(cell.back())) {
+    if (std::optional<std::string> number = number_for_word(cell)) return number;
   }
 
+  std::string plain = take_sign(cell);
   const std::string_view whole = take_digits(cell);
   plain += whole;
   if (!whole.empty() && whole.size() <= 3 && whole.front() != '0') {
@@ -77,7 +82,7 @@ std::optional<std::string> plain_number(std::string_view cell, char decimal) {
     plain += '0';
   }
   if (accept(cell, "e") || accept(cell, "E")) {
-    plain += accept(cell, "+") ? "e" : accept(cell, "-") || accept(cell, "\u2212") ? "e-" : "e";
+    plain.append("e").append(take_sign(cell));
     const std::string_view exponent = take_digits(cell);
     if (exponent.empty()) return std::nullopt;
     plain += exponent;
@@ -86,7 +91,11 @@ std::optional<std::string> plain_number(std::string_view cell, char decimal) {
 }
 
 bool looks_like_number(std::string_view cell) {
-  return !cell.empty() && (plain_number(cell, '.') || plain_number(cell, ','));
+  if (cell.empty()) return false;
+  if (double value = 0;
+      is_digit(cell.back()) && scan_number(cell, '.', value) == cell.data() + cell.size())
+    return true;
+  return plain_number(cell, '.') || plain_number(cell, ',');
 }
 
 template <class T>
