@@ -140,6 +140,19 @@ NDArray gradient_of(std::string_view op, Function f, const NDArray& x,
 
 }  // namespace
 
+NDArray diff(const NDArray& a, Int order, Int axis) {
+  const int place = normalize_axis("diff", axis, a.shape());
+  if (order.value < 0) fail("diff: the order must not be negative, but is {}", order.value);
+  if (order.value >= a.shape()[place]) return a.slice(place, range(0, 0)).dup();
+  NDArray result = a;
+  for (std::int64_t done = 0; done < order.value; ++done) {
+    const NDArray later = result.slice(place, range(1, none));
+    const NDArray earlier = result.slice(place, range(0, -1));
+    result = a.dtype() == boolean ? later ^ earlier : later - earlier;
+  }
+  return result;
+}
+
 NDArray numerical_gradient(Function f, const NDArray& x, const DifferenceOptions& options) {
   return gradient_of("numerical_gradient", f, x, options);
 }

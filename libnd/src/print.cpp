@@ -31,6 +31,12 @@ class Shown {
     return list;
   }
 
+  [[nodiscard]] std::int64_t count(const Shape& shape) const {
+    std::int64_t total = 1;
+    for (const std::int64_t extent : shape) total *= extent - edge_ > edge_ ? 2 * edge_ : extent;
+    return total;
+  }
+
   /// Appends the shown elements of `a` in row-major order.
   template <class T>
   void collect(const NDArray& a, std::vector<T>& values) const {
@@ -202,6 +208,11 @@ std::string to_string(const NDArray& a, const PrintOptions& options) {
   if (options.precision < 0 || options.precision > 100 || options.edge_items < 1) {
     fail("to_string: precision {} must lie in [0, 100], and edge_items {} must be positive",
          options.precision, options.edge_items);
+  }
+  constexpr std::int64_t max_shown = std::int64_t{1} << 24;
+  if (Shown(a, options).count(a.shape()) > max_shown) {
+    fail("to_string: shape {} would show more than {} elements; save the array instead", a.shape(),
+         max_shown);
   }
   return a.size() == 0 ? "[]" : Page(a, options).text();
 }

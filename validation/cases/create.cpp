@@ -64,6 +64,16 @@ void check_linspace(Trial& trial) {
       {.ulp = trial.dtype() == f64 ? 4.0 : 1.0, .scale = 10});
 }
 
+void check_logspace(Trial& trial) {
+  const std::int64_t steps = std::int64_t{1} << trial.integer(0, 8);
+  const double base = trial.coin() ? 10 : 2;
+  expect_made(
+      trial, trial.call([&] { return logspace(-1, 3, steps + 1, trial.dtype(), base); }),
+      tabulate({steps + 1},
+               [&](const Position& p) { return std::pow(Real{base}, Real{4} * p[0] / steps - 1); }),
+      {.ulp = 4});
+}
+
 void check_eye(Trial& trial) {
   const Shape shape{trial.extent(20, 250), trial.extent(20, 250)};
   const auto offset = trial.integer(-22, 22);
@@ -138,6 +148,7 @@ const Family family("create", [](Table& table) {
       "zeros ones empty full_like zeros_like ones_like empty_like");
   add("arange", numbers, check_arange);
   add("linspace", floats, check_linspace);
+  add("logspace", floats, check_logspace);
   add("eye", every_dtype, check_eye, "tri");
   add("diag", each_size, check_diag);
   add("tril", every_dtype, check_triangles, "triu");

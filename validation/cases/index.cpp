@@ -180,6 +180,30 @@ void check_nonzero(Trial& trial) {
                 "last_index");
 }
 
+void check_delete(Trial& trial) {
+  const NDArray x = varied_input(trial, trial.shape(1));
+  const int axis = trial.axis(x.rank());
+  const std::int64_t extent = x.dim(axis);
+  const NDArray indices = any_indices(trial, {extent / 2}, extent);
+  std::vector<bool> is_gone(extent);
+  for (const Real index : read(indices).values)
+    is_gone[static_cast<std::int64_t>(index + extent) % extent] = true;
+  std::vector<std::int64_t> kept;
+  for (std::int64_t i = 0; i < extent; ++i) {
+    if (!is_gone[i]) kept.push_back(i);
+  }
+  trial.expect(trial.call([&] { return delete_at(x, indices, axis); }),
+               rearranged(read(x), with_extent(x.shape(), axis, std::ssize(kept)),
+                          [&](Position& p) { p[axis] = kept[p[axis]]; }));
+}
+
+void check_bincount(Trial& trial) {
+  const NDArray indices = trial.input(trial.shape(), {0, 90});
+  Tensor wanted({100});
+  for (const Real index : read(indices).values) ++wanted[static_cast<std::int64_t>(index)];
+  trial.expect(trial.call([&] { return bincount(indices, 100); }), wanted);
+}
+
 void check_in_place_masks(Trial& trial, bool replaces) {
   const Tensor values = trial.draw(
       trial.shape(),
@@ -211,6 +235,8 @@ const Family family("index", [](Table& table) {
   add("take_along_axis", each_size, reads(Naming::lanes));
   add("masked_select", each_size, reads(Naming::mask));
   add("compress", each_size, reads(Naming::compressed));
+  add("delete_at", each_size, check_delete);
+  add("bincount", {u8, i32, i64}, check_bincount);
   add("put", each_size, writes(Naming::slices, false));
   add("put.flat", each_size, writes(Naming::flat, false));
   add("put_along_axis", each_size, writes(Naming::lanes, false));

@@ -54,6 +54,24 @@ void check_stack(Trial& trial) {
   trial.expect(stack(parts.arrays, named, trial.output(shape)), parts.joined);
 }
 
+void check_insert(Trial& trial) {
+  const NDArray x = varied_input(trial, trial.shape(1, 3));
+  const int axis = trial.axis(x.rank());
+  const auto index = trial.integer(0, x.dim(axis));
+  const bool is_block = trial.coin();
+  const std::int64_t count = is_block ? trial.integer(0, 2) : 1;
+  const NDArray given =
+      varied_input(trial, is_block ? with_extent(x.shape(), axis, count) : Shape{});
+  const Tensor values = read(x);
+  const Tensor added = read(given);
+  trial.expect(trial.call([&] { return insert_at(x, index, given, axis); }),
+               tabulate(with_extent(x.shape(), axis, x.dim(axis) + count), [&](Position p) {
+                 const bool is_added = p[axis] >= index && p[axis] < index + count;
+                 p[axis] -= is_added ? index : p[axis] < index ? 0 : count;
+                 return is_added ? added.at(p) : values.at(p);
+               }));
+}
+
 void check_flatten(Trial& trial) {
   const NDArray x = varied_input(trial, trial.shape());
   const Order order = trial.coin() ? Order::c : Order::f;
@@ -159,6 +177,7 @@ const Family family("shape", [](Table& table) {
   };
   add("concat", check_concat, "hstack vstack");
   add("stack", check_stack);
+  add("insert_at", check_insert);
   add("flatten", check_flatten);
   add("tile", check_tile);
   add("repeat", check_repeat);

@@ -5,10 +5,14 @@
 
 #include <string>
 
-// Derivatives by finite differences. `f` is called with copies of `x`, which must be f32 or f64
-// and finite, and is never changed.
+// Finite differences, and derivatives by them. `f` is called with copies of `x`, which must be f32
+// or f64 and finite, and is never changed.
 
 namespace nd {
+
+/// Each element less the one before it along `axis`, taken `order` times, so that the axis is that
+/// much shorter. For bool, whether they differ. Order 0 returns `a` itself.
+[[nodiscard]] ND_API NDArray diff(const NDArray& a, Int order = 1, Int axis = -1);
 
 /// A difference formula.
 enum class Difference : std::uint8_t {

@@ -16,7 +16,8 @@ struct PrintOptions {
 };
 
 /// The elements in nested brackets and aligned columns, as NumPy's `print` shows them. The locale
-/// has no effect. Throws ValueError for an option that is out of range.
+/// has no effect. Throws ValueError for an option that is out of range, or if more than 2^24
+/// elements would be shown.
 [[nodiscard]] ND_API std::string to_string(const NDArray& a, const PrintOptions& options = {});
 
 /// Writes `to_string(a)`.

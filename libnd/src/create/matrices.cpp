@@ -14,13 +14,13 @@
 namespace nd {
 namespace {
 
-enum class Side : std::uint8_t { lower, upper };
+enum class Half : std::uint8_t { lower, upper };
 
-/// A bool matrix that holds on diagonal `offset` and to one `side` of it. Each row is the one above
-/// moved right, so all are views of one vector.
-NDArray triangle(std::int64_t rows, std::int64_t columns, std::int64_t offset, Side side) {
+/// A bool matrix that holds on diagonal `offset` and in one `half` beside it. Each row is the one
+/// above moved right, so all are views of one vector.
+NDArray triangle(std::int64_t rows, std::int64_t columns, std::int64_t offset, Half half) {
   if (element_count({rows, columns}) == 0) return empty({rows, columns}, boolean);
-  const bool is_lower = side == Side::lower;
+  const bool is_lower = half == Half::lower;
   const NDArray diagonals({rows + columns}, boolean);
   const std::int64_t turn = std::clamp<std::int64_t>(
       rows + std::clamp(offset, -rows, columns) + is_lower, 0, rows + columns);
@@ -30,9 +30,9 @@ NDArray triangle(std::int64_t rows, std::int64_t columns, std::int64_t offset, S
   return kernel::view(diagonals, {rows, columns}, {-1, 1}, rows);
 }
 
-NDArray keep_triangle(std::string_view op, const NDArray& a, std::int64_t offset, Side side) {
+NDArray keep_triangle(std::string_view op, const NDArray& a, std::int64_t offset, Half half) {
   if (a.rank() < 2) fail<ShapeError>("{}: needs at least two axes, not shape {}", op, a.shape());
-  const NDArray kept = triangle(a.dim(-2), a.dim(-1), offset, side);
+  const NDArray kept = triangle(a.dim(-2), a.dim(-1), offset, half);
   return where(kept, a, false, empty_like(a));
 }
 
@@ -63,13 +63,13 @@ NDArray diag(const NDArray& a, Int offset) {
 
 NDArray tri(Int rows, Int columns, Int offset, DType dtype) {
   NDArray out({rows, columns}, dtype);
-  out.assign(triangle(rows, columns, offset, Side::lower));
+  out.assign(triangle(rows, columns, offset, Half::lower));
   return out;
 }
 
-NDArray tril(const NDArray& a, Int offset) { return keep_triangle("tril", a, offset, Side::lower); }
+NDArray tril(const NDArray& a, Int offset) { return keep_triangle("tril", a, offset, Half::lower); }
 
-NDArray triu(const NDArray& a, Int offset) { return keep_triangle("triu", a, offset, Side::upper); }
+NDArray triu(const NDArray& a, Int offset) { return keep_triangle("triu", a, offset, Half::upper); }
 
 std::vector<NDArray> meshgrid(const std::vector<NDArray>& vectors, Indexing indexing) {
   Shape shape;

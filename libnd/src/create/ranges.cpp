@@ -2,6 +2,7 @@
 
 #include <nd/kernel/fail.h>
 #include <nd/ops/create.h>
+#include <nd/ops/math.h>
 
 #include <algorithm>
 #include <cmath>
@@ -116,6 +117,11 @@ NDArray linspace(double start, double stop, Int count, DType dtype, Endpoint end
   fill_progression(out, start, step, rounds_down);
   if (has_stop && count.value > 1) out.set({-1}, rounded(stop));
   return out;
+}
+
+NDArray logspace(double start, double stop, Int count, DType dtype, double base) {
+  if (!is_floating(dtype)) fail<DTypeError>("logspace: needs a floating dtype, not {}", dtype);
+  return pow(base, linspace(start, stop, count, f64)).as(dtype);
 }
 
 }  // namespace nd

@@ -201,6 +201,20 @@ NDArray scatter_add(const NDArray& a, const NDArray& indices, Operand values) {
   return a;
 }
 
+NDArray delete_at(const NDArray& a, const NDArray& indices, Int axis) {
+  const Indexed at = along_axis("delete_at", a, indices, axis);
+  return compress(a, put(ones({a.shape()[at.axis]}, boolean), at.indices, false, 0), at.axis);
+}
+
+NDArray bincount(const NDArray& indices, Int bins) {
+  constexpr std::string_view op = "bincount";
+  if (bins.value < 0) fail("{}: the number of bins is negative: {}", op, bins.value);
+  const NDArray checked = detail::checked_indices(op, indices, bins, detail::Negatives::refuse);
+  NDArray counts = zeros({bins}, i64);
+  detail::put_slices(op, Transfer::add, {counts, checked}, counts, 1);
+  return counts;
+}
+
 NDArray take_along_axis(const NDArray& a, const NDArray& indices, Int axis, Out out) {
   constexpr std::string_view op = "take_along_axis";
   return read_along(op, a, indices, axis, out, [&](const Indexed& from) {

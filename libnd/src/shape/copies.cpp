@@ -2,8 +2,10 @@
 
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
+#include <nd/kernel/parallel.h>
 #include <nd/ops/index.h>
 #include <nd/ops/shape.h>
+#include <nd/runtime/threads.h>
 
 #include <algorithm>
 
@@ -81,6 +83,21 @@ void fill_border(NDArray border, const NDArray& inside, int axis, std::int64_t f
     source[i] = pad_source(options.mode, first + i, inside.shape()[axis]);
   }
   take(inside, sources, axis, border);
+}
+
+/// Copies `a` to the part of `out` that `inside` selects, and fills the rest.
+void pad_into(const NDArray& out, const NDArray& a, std::vector<Index> inside,
+              const PadOptions& options) {
+  out.slice(inside).assign(a);
+  // Each axis pads what the later ones have already padded, which fills the corners.
+  for (int axis = a.rank() - 1; axis >= 0; --axis) {
+    if (out.shape()[axis] == a.shape()[axis]) continue;
+    const NDArray done = out.slice(inside);
+    const Range kept = std::exchange(inside[static_cast<std::size_t>(axis)], all).range;
+    const NDArray grown = out.slice(inside);
+    fill_border(grown.slice(axis, range(0, kept.start)), done, axis, -kept.start.value, options);
+    fill_border(grown.slice(axis, range(kept.stop, none)), done, axis, a.shape()[axis], options);
+  }
 }
 
 }  // namespace
@@ -168,15 +185,21 @@ NDArray pad(const NDArray& a, const std::vector<PadWidth>& widths, PadOptions op
     shape[axis] += before.value + after.value;
   }
   NDArray out = kernel::allocate_like(a, shape, a.dtype());
-  out.slice(inside).assign(a);
-  // Each axis pads what the later ones have already padded, which fills the corners.
-  for (int axis = a.rank() - 1; axis >= 0; --axis) {
-    const NDArray done = out.slice(inside);
-    const Range kept = std::exchange(inside[static_cast<std::size_t>(axis)], all).range;
-    const NDArray grown = out.slice(inside);
-    fill_border(grown.slice(axis, range(0, kept.start)), done, axis, -kept.start.value, options);
-    fill_border(grown.slice(axis, range(kept.stop, none)), done, axis, a.shape()[axis], options);
+  const std::int64_t slices = a.rank() > 2 && shape[0] == a.shape()[0] ? shape[0] : 0;
+  constexpr std::int64_t slab_bytes = 256 << 10;
+  const std::int64_t slabs = std::min(slices, out.size() * itemsize(a.dtype()) / slab_bytes);
+  if (slabs < 2 * num_threads() || !out.is_contiguous()) {
+    pad_into(out, a, inside, options);
+    return out;
   }
+  // Borders take passes of their own, so a batch is padded in slabs that stay in the cache.
+  inside[0] = all;
+  kernel::parallel_for(slabs, out.size() / slabs, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t k = begin; k < end; ++k) {
+      const Range slab = range(k * slices / slabs, (k + 1) * slices / slabs);
+      pad_into(out(slab), a(slab), inside, options);
+    }
+  });
   return out;
 }
 

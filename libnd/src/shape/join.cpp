@@ -3,11 +3,14 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/parallel.h>
+#include <nd/kernel/scratch.h>
 #include <nd/kernel/stage.h>
 #include <nd/ops/shape.h>
 #include <nd/runtime/threads.h>
 
 #include <algorithm>
+
+#include "index/gather.h"
 
 namespace nd {
 namespace {
@@ -15,6 +18,11 @@ namespace {
 const NDArray& first_of(std::string_view op, ArraySpan arrays) {
   if (arrays.empty()) fail("{}: needs at least one array", op);
   return arrays.front();
+}
+
+/// How many rows of `width` elements are worked on together: those that fit the first-level cache.
+std::int64_t band_of(std::int64_t width, DType dtype) {
+  return std::max<std::int64_t>((16 << 10) / (width * itemsize(dtype)), 16);
 }
 
 /// Joins arrays whose shapes have been checked. They lack `axis` if they have a lower rank.
@@ -61,6 +69,7 @@ class Join {
     };
     if (is_plain(result) && std::all_of(arrays_.begin(), arrays_.end(), is_plain)) {
       if (rows == 1) return copy_runs(result);
+      if (is_new_axis_ && rows == arrays_[0].size()) return interleave(result);
       if (rows >= num_threads()) return copy_rows(result, rows);
     }
     std::int64_t start = 0;
@@ -92,7 +101,7 @@ class Join {
   void copy_rows(const NDArray& result, std::int64_t rows) const {
     const DType dtype = result.dtype();
     const std::int64_t width = result.size() / rows;
-    const std::int64_t band = std::max<std::int64_t>((16 << 10) / (width * itemsize(dtype)), 16);
+    const std::int64_t band = band_of(width, dtype);
     kernel::parallel_for(rows, width, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t row = begin; row < end; row += band) {
         std::int64_t start = row * width;
@@ -105,6 +114,30 @@ class Join {
                            {kernel::advance(a.raw_data(), dtype, row * box[0]), dtype, from}, box);
           start += box[0];
         }
+      }
+    });
+  }
+
+  /// Each array is one column of `result`. Bands of them are lined up, and transposed in registers.
+  void interleave(const NDArray& result) const {
+    const DType dtype = result.dtype();
+    const std::int64_t width = std::ssize(arrays_);
+    const std::int64_t band = band_of(width, dtype);
+    kernel::parallel_for(result.size() / width, width, [&](std::int64_t begin, std::int64_t end) {
+      const kernel::Scratch lined_up(width * std::min(band, end - begin) * itemsize(dtype));
+      for (std::int64_t row = begin; row < end; row += band) {
+        const std::int64_t length = std::min(band, end - row);
+        std::int64_t start = 0;
+        for (const NDArray& a : arrays_) {
+          kernel::convert(kernel::advance(lined_up.data(), dtype, start), dtype,
+                          kernel::advance(a.raw_data(), dtype, row), dtype, length);
+          start += length;
+        }
+        const std::int64_t box[] = {width, length};
+        const std::int64_t to[] = {1, width};
+        const std::int64_t from[] = {length, 1};
+        kernel::copy_box({kernel::advance(result.raw_data(), dtype, row * width), dtype, to},
+                         {lined_up.data(), dtype, from}, box);
       }
     });
   }
@@ -162,6 +195,24 @@ NDArray stack(ArraySpan arrays, Int axis, Out out) {
   const int place = static_cast<int>(axis.value < 0 ? axis.value + rank : axis.value);
   shape.insert(place, std::ssize(arrays));
   return Join(arrays, shape, place).run("stack", out);
+}
+
+NDArray insert_at(const NDArray& a, Int index, Operand values, Int axis) {
+  constexpr std::string_view op = "insert_at";
+  const int place = normalize_axis(op, axis, a.shape());
+  Shape shape = a.shape();
+  if (index.value < -shape[place] || index.value > shape[place]) {
+    fail<IndexError>("{}: index {} is out of range for extent {}", op, index.value, shape[place]);
+  }
+  NDArray block = detail::converted_for(op, a, values);
+  if (block.rank() < a.rank()) {
+    shape.erase(place);
+    block =
+        kernel::view(block, shape, kernel::broadcast_strides(op, block, shape)).expand_dims(place);
+  }
+  return join_along(
+      op, {a.slice(place, range(0, index.value)), block, a.slice(place, range(index.value, none))},
+      place, {});
 }
 
 NDArray hstack(ArraySpan arrays) {

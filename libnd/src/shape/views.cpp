@@ -48,6 +48,8 @@ std::vector<NDArray> near_equal_pieces(std::string_view op, const NDArray& a, st
 
 }  // namespace
 
+bool may_share_memory(const NDArray& a, const NDArray& b) { return kernel::may_overlap(a, b); }
+
 std::vector<NDArray> broadcast_arrays(ArraySpan arrays) {
   Shape shape;
   for (const NDArray& a : arrays) shape = broadcast_shapes(shape, a.shape(), "broadcast_arrays");

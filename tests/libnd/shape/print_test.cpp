@@ -37,6 +37,11 @@ TEST(Print, ShortensLargeArrays) {
   EXPECT_EQ(to_string(scalar(1).broadcast_to({std::int64_t{1} << 50})), "[1 1 1 ... 1 1 1]");
 }
 
+TEST(Print, RefusesWhatShorteningCannotTame) {
+  const NDArray vast = scalar(1).broadcast_to(Shape::filled(16, 6));
+  EXPECT_TRUE(test::refuses([&] { return to_string(vast); }, "more than"));
+}
+
 TEST(Print, WrapsLongRows) {
   EXPECT_EQ(to_string(arange(10, 16), {.line_width = 13}), "[10 11 12 13\n 14 15]");
   EXPECT_TRUE(test::refuses([] { return to_string(ones({1}), {.precision = -1}); }, "precision"));

@@ -1,5 +1,6 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>
+#include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
 
 #include "support/expect.h"
@@ -48,6 +49,15 @@ TEST(Views, ShareMemoryWithTheirArray) {
   split(a, 3, 1)[1](1).assign(4);
   sub_array(a, 0, 0)(0).assign(5);
   EXPECT_TRUE(holds(a, {5, 1, 2, 3, 4, 1}));
+  EXPECT_TRUE(may_share_memory(a, a(1)));
+  EXPECT_FALSE(may_share_memory(a(0), a(1)));
+}
+
+TEST(InsertAt, TakesASliceOrANumber) {
+  const NDArray a = array({{1, 2}, {3, 4}});
+  EXPECT_TRUE(holds(insert_at(a, -1, array({8, 9}), 1), {1, 8, 2, 3, 9, 4}));
+  EXPECT_TRUE(holds(insert_at(a, 2, 0, 0), {1, 2, 3, 4, 0, 0}));
+  EXPECT_TRUE(refuses<IndexError>([&] { return insert_at(a, 3, 0, 0); }, "index 3"));
 }
 
 TEST(SlidingWindows, AreWritableOnlyIfApart) {
@@ -123,6 +133,15 @@ TEST(Pad, EachModeMatchesItsPicture) {
   EXPECT_TRUE(holds(padded(PadMode::symmetric), {2, 1, 1, 2, 3, 3, 2}));
   EXPECT_TRUE(holds(padded(PadMode::wrap), {2, 3, 1, 2, 3, 1, 2}));
   EXPECT_TRUE(refuses([] { return pad(ones({0}), 1, {.mode = PadMode::edge}); }, "empty axis"));
+}
+
+TEST(Pad, ALargeBatchMatchesItsImages) {
+  const NDArray batch = arange(37.F * 150 * 150).reshape({37, 150, 150});
+  const NDArray padded = pad(batch, {{0, 0}, {1, 2}, {3, 0}}, {.mode = PadMode::reflect});
+  for (int i = 0; i < 37; ++i) {
+    EXPECT_TRUE(
+        array_equal(padded(i), pad(batch(i), {{1, 2}, {3, 0}}, {.mode = PadMode::reflect})));
+  }
 }
 
 }  // namespace

@@ -171,6 +171,10 @@ enum class Endpoint : std::uint8_t { include, exclude };
 [[nodiscard]] ND_API NDArray linspace(double start, double stop, Int count, DType dtype = f32,
                                       Endpoint endpoint = Endpoint::include);
 
+/// `base` to the power of `linspace(start, stop, count)`. The dtype must be floating.
+[[nodiscard]] ND_API NDArray logspace(double start, double stop, Int count, DType dtype = f32,
+                                      double base = 10);
+
 /// The identity matrix.
 [[nodiscard]] ND_API NDArray eye(Int size, DType dtype = f32);
 /// A matrix with ones on diagonal `offset`: 0 is the main one, and positive ones lie above it.

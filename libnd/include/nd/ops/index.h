@@ -34,6 +34,13 @@ ND_API NDArray scatter_add(const NDArray& a, const NDArray& indices, Operand val
 /// `scatter_add` at indices that count the elements in row-major order.
 ND_API NDArray scatter_add(const NDArray& a, const NDArray& indices, Operand values);
 
+/// A copy of `a` without the slices at `indices` along `axis`: NumPy's `delete`.
+[[nodiscard]] ND_API NDArray delete_at(const NDArray& a, const NDArray& indices, Int axis);
+
+/// How often each of 0 to `bins - 1` occurs in `indices`, as an i64 vector. An index outside that
+/// range, negative ones included, is an IndexError.
+[[nodiscard]] ND_API NDArray bincount(const NDArray& indices, Int bins);
+
 /// Each lane of `a` along `axis`, indexed by the matching lane of `indices`, such as `argsort`
 /// returns. The two have one rank, and their other axes broadcast.
 ND_API NDArray take_along_axis(const NDArray& a, const NDArray& indices, Int axis, Out out = {});

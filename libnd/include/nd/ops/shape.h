@@ -20,6 +20,10 @@ class ArraySpan : public std::span<const NDArray> {
   ArraySpan(const Container& arrays) : std::span<const NDArray>(arrays.data(), arrays.size()) {}
 };
 
+/// False only if `a` and `b` have no byte in common. It is judged by address, so views that
+/// interleave may give true.
+[[nodiscard]] ND_API bool may_share_memory(const NDArray& a, const NDArray& b);
+
 /// @name Views
 /// These share memory with `a`.
 /// @{
@@ -112,6 +116,11 @@ ND_API NDArray stack(ArraySpan arrays, Int axis = 0, Out out = {});
 [[nodiscard]] ND_API NDArray hstack(ArraySpan arrays);
 /// `concat` along axis 0. A vector counts as one row.
 [[nodiscard]] ND_API NDArray vstack(ArraySpan arrays);
+
+/// `a` with `values` put before `index` along `axis`, in the dtype of `a`. Values of the rank of
+/// `a` are a block of slices; others broadcast to one slice. Throws IndexError unless `index` lies
+/// within the axis or at its end.
+[[nodiscard]] ND_API NDArray insert_at(const NDArray& a, Int index, Operand values, Int axis);
 
 /// The whole of `a`, `repeats[k]` times along each axis. The shorter of `repeats` and the shape
 /// gets leading ones.
