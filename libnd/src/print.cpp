@@ -64,19 +64,25 @@ bool reads_back(const std::string& text, double value, DType dtype) {
       dtype, [&]<class T>(T) { return static_cast<double>(Scalar(read).as<T>()) == value; });
 }
 
-/// The fewest digits, up to `precision` after the point, that tell `value` from its neighbours.
-Digits shortest_digits(double value, DType dtype, bool is_scientific, int precision) {
-  std::string text;
-  for (int digits = 0; digits <= precision; ++digits) {
-    text = is_scientific ? fmt::format("{:.{}e}", value, digits)
-                         : fmt::format("{:.{}f}", value, digits);
-    if (reads_back(text, value, dtype)) break;
-  }
+std::string text_of(double value, bool is_scientific, int digits) {
+  return is_scientific ? fmt::format("{:.{}e}", value, digits)
+                       : fmt::format("{:.{}f}", value, digits);
+}
+
+Digits cut_up(const std::string& text) {
   const std::size_t exponent = std::min(text.find('e'), text.size());
   const std::size_t point = std::min(text.find('.'), exponent);
   std::string fraction = text.substr(point, exponent - point).erase(0, 1);
   fraction.erase(fraction.find_last_not_of('0') + 1);
   return {text.substr(0, point), fraction, text.substr(exponent)};
+}
+
+/// The fewest digits, up to `precision` after the point, that tell `value` from its neighbours.
+Digits shortest_digits(double value, DType dtype, bool is_scientific, int precision) {
+  int digits = 0;
+  while (digits < precision && !reads_back(text_of(value, is_scientific, digits), value, dtype))
+    ++digits;
+  return cut_up(text_of(value, is_scientific, digits));
 }
 
 bool needs_exponents(const std::vector<double>& values) {
@@ -110,8 +116,12 @@ std::vector<std::string> float_cells(const std::vector<double>& values, DType dt
       cells.emplace_back(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
       continue;
     }
+    if (is_scientific) {
+      number = cut_up(text_of(value, true, static_cast<int>(fraction)));
+      number.exponent.insert(2, std::max(exponent, number.exponent.size()) - number.exponent.size(),
+                             '0');
+    }
     number.fraction.resize(fraction, is_scientific ? '0' : ' ');
-    if (is_scientific) number.exponent.insert(2, exponent - number.exponent.size(), '0');
     cells.push_back(number.whole + '.' + number.fraction + number.exponent);
   }
   return cells;
