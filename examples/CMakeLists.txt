@@ -7,3 +7,4 @@ endfunction()
 
 
 nd_add_example(nd-pca-least-squares pca_least_squares.cpp nd::nd)
+nd_add_example(nd-mixture-density mixture_density.cpp nd::nn nd::updaters)

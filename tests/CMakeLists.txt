@@ -27,6 +27,15 @@ nd_add_tests(libnn nd::nn)
 nd_add_tests(libupdaters nd::updaters)
 nd_add_tests(validation nd_validation)
 
+# For the optional comparison with PyTorch.
+add_executable(nd-nn-evaluate EXCLUDE_FROM_ALL libnn/evaluate.cpp)
+nd_configure(nd-nn-evaluate)
+target_link_libraries(nd-nn-evaluate PRIVATE nd::nn)
+
+if(TARGET nd-mixture-density)
+  add_test(NAME example-mixture-density COMMAND nd-mixture-density)
+endif()
+
 add_test(NAME validation COMMAND nd-validate)
 set_tests_properties(validation PROPERTIES TIMEOUT 1800)
 
