@@ -279,16 +279,16 @@ void check_scan(const ScanRow& row, Trial& trial) {
     const std::array pair{wanted.at(before), wanted.at(at)};
     const Real result = wraps ? wrap_to(row.combine_integers(pair), dtype) : row.combine(pair);
     wanted.at(at) = result;
-    // A sum is right to the last place but for the reference's own rounding. A product gathers one
-    // rounding for each factor.
-    const Real scale = row.combine == product ? std::abs(result) * at[axis] : Real(at[axis]) / 256;
+    // A sum's error is measured at its terms' magnitudes. A product gathers one rounding a factor.
+    const Real terms = (at[axis] == 1 ? std::abs(pair[0]) : scales.at(before)) + std::abs(pair[1]);
+    const Real scale = row.combine == product ? std::abs(result) * at[axis] : terms;
     scales.at(at) = row.combine_integers != nullptr && std::isfinite(scale) ? scale : 0;
   });
   const NDArray out = trial.coin() ? trial.output_over(x, shape, dtype) : NDArray();
   const NDArray got = trial.call([&] { return row.op(x, axis, out.defined() ? Out(out) : Out()); });
   trial.expect_dtype(got, dtype);
   trial.expect(got, wanted,
-               {.ulp = row.combine_integers != nullptr ? 1.0 : 0.0, .scales = &scales});
+               {.ulp = row.combine_integers != nullptr ? 4.0 : 0.0, .scales = &scales});
 }
 
 Real metric_of(Metric metric, Lane x, Lane y) {

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "reduce/driver.h"
+#include "reduce/pair_gaps.h"
 
 namespace nd {
 namespace {
@@ -105,6 +106,24 @@ bool all_within(const Pair& pair, const Parameters& tolerances) {
   return run(pair.over({}), f64, kernel, count).item<double>() == 0;
 }
 
+// True if the gaps between the values of `a`, and sums of their squares, neither overflow nor
+// vanish.
+bool is_moderate(const NDArray& a) {
+  const double bound = a.dtype() == f32 ? 0x1p40 : 0x1p440;
+  return norm_max(a).item<double>() < bound && amin(where(a == 0, 1, a)).item<double>() > 1 / bound;
+}
+
+// Between unit vectors, the cosine distance is half the squared gap.
+NDArray all_cosines(const NDArray& a, const NDArray& b, Metric metric) {
+  NDArray halves =
+      pair_gaps(unit_vector(a, 1), unit_vector(b, 1), Metric::squared_euclidean).muli(0.5);
+  if (!all(any(a, 1)).item<bool>() || !all(any(b, 1)).item<bool>()) {
+    where(any(a, 1).expand_dims(1) & any(b, 1), halves, 1, halves);
+  }
+  minimum(halves, 2, halves);
+  return metric == Metric::cosine ? halves : halves.rsubi(1);
+}
+
 }  // namespace
 
 NDArray distance(const NDArray& a, const NDArray& b, Metric metric, const Axes& axes,
@@ -127,17 +146,27 @@ NDArray all_pairs(const NDArray& a, const NDArray& b, Metric metric) {
   const DType dense = metric == Metric::hamming && !is_floating(common) ? i64
                       : has_f32_kernel && is_narrow_float(common)       ? f32
                                                                         : f64;
-  const Pair pair("all_pairs", a.as(dense).contiguous().expand_dims(1), b.as(dense).contiguous());
+  const NDArray x = a.as(dense).contiguous();
+  const NDArray y = b.as(dense).contiguous();
+  // With few rows on a side, packing the other would cost more than it saves.
+  if (has_f32_kernel && a.dim(0) >= 8 && b.dim(0) >= 8 && a.dim(1) > 0 && is_moderate(x) &&
+      is_moderate(y)) {
+    const bool is_cosine = metric == Metric::cosine || metric == Metric::cosine_similarity;
+    return (is_cosine ? all_cosines(x, y, metric) : pair_gaps(x, y, metric)).as(real_dtype(common));
+  }
+  const Pair pair("all_pairs", x.expand_dims(1), y);
   return measure(pair.over(2), common, metric).contiguous();
 }
 
 NDArray unit_vector(const NDArray& a, const Axes& axes) {
   const Call call{"unit_vector", a, axes, true};
-  // The norm of small floats may not fit their own dtype.
   const DType dtype = real_dtype(a.dtype());
   const NDArray norm =
       run_in_range(call, f64, kernel_for(Total::squares, a.dtype()), {.root = true});
-  const NDArray divisor = where(norm == 0, 1.0, norm);
+  // Dividing in f32 is quicker, but the norm of floats may not fit one.
+  NDArray divisor = where(norm == 0, 1.0, norm);
+  if (dtype != f64 && all((divisor > 0x1p-126) & (divisor < 0x1p127)).item<bool>())
+    divisor = divisor.as(f32);
   return divide(a, divisor, kernel::allocate_like(a, a.shape(), dtype));
 }
 

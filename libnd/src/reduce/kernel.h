@@ -72,7 +72,8 @@ struct Kernel {
 /// The formulas that add or multiply terms.
 enum class Total : std::uint8_t {
   sum,
-  real_sum,  ///< A sum that never wraps.
+  real_sum,     ///< A sum that never wraps.
+  precise_sum,  ///< One that also keeps every digit that f64 can.
   product,
   magnitudes,
   squares,
@@ -107,11 +108,24 @@ const Kernel& kernel_for(Comparison formula, DType dtype);
 /// The running reductions.
 enum class Scan : std::uint8_t { sum, product, min, max };
 
-/// Scans the columns of a dense tile in place. `states` carries two numbers for each column from
-/// one tile to the next.
+/// Dense runs of elements, and where their running results go. The two may be the same.
+struct ScanTile {
+  const void* source;
+  void* destination;
+  std::int64_t source_stride;
+  std::int64_t destination_stride;
+  std::int64_t width;
+  std::int64_t rows;
+  void* states;  ///< 16 bytes for each line, carried from one tile to the next.
+  bool is_first;
+};
+
+/// One running reduction, compiled for one dtype.
 struct ScanKernel {
   DType dtype;
-  void (*function)(void* tile, std::int64_t width, std::int64_t rows, void* states, bool is_first);
+  bool prefers_along;
+  void (*along)(const ScanTile& tile);   ///< Each row is a line.
+  void (*across)(const ScanTile& tile);  ///< Each column is a line.
 };
 
 /// True for the floating dtypes that f32 holds.

@@ -3,27 +3,18 @@
 #include <hwy/contrib/sort/vqsort.h>
 #include <nd/kernel/parallel.h>
 #include <nd/kernel/scratch.h>
+#include <nd/kernel/stage.h>
 #include <nd/runtime/threads.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
-#include <limits>
+#include <numeric>
+
+#include "reduce/key_loops.h"
 
 namespace nd::reduce {
 namespace {
-
-template <class Key>
-constexpr int key_bits = 8 * sizeof(Key);
-template <class Key>
-constexpr Key sign_bit = Key{1} << (key_bits<Key> - 1);
-
-// All ones if the top bit is set, else 0. Masks vectorise on every target, and compares do not.
-template <class Key>
-Key spread_sign(Key bits) {
-  return Key{0} - (bits >> (key_bits<Key> - 1));
-}
 
 int bits_in(std::uint64_t value) { return static_cast<int>(std::bit_width(value)); }
 
@@ -52,31 +43,12 @@ Coding::Coding(DType source, bool descending, bool merges_zeros)
 
 template <class Key>
 void Coding::encode(Key* values, std::int64_t count) const {
-  const Key flip = (is_descending ? ~Key{0} : 0) ^ (is_unsigned(dtype) ? 0 : sign_bit<Key>);
-  if (!is_floating(dtype)) {
-    for (std::int64_t i = 0; i < count; ++i) values[i] ^= flip;
-    return;
-  }
-  using Limits = std::numeric_limits<std::conditional_t<sizeof(Key) == 4, float, double>>;
-  constexpr auto infinity = std::bit_cast<Key>(Limits::infinity());
-  constexpr auto nan = std::bit_cast<Key>(Limits::quiet_NaN());
-  const Key least_signed = zeros_are_equal ? 1 : 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Key magnitude = values[i] & ~sign_bit<Key>;
-    const Key is_nan = spread_sign<Key>(infinity - magnitude);
-    const Key is_negative = spread_sign<Key>(values[i] & ~(magnitude - least_signed) & ~is_nan);
-    values[i] = ((magnitude & ~is_nan) | (nan & is_nan)) ^ is_negative ^ flip;
-  }
+  key_loops<Key>().encode(*this, values, count);
 }
 
 template <class Key>
 void Coding::decode(Key* keys, std::int64_t count) const {
-  const Key flip = (is_descending ? ~Key{0} : 0) ^ (is_unsigned(dtype) ? 0 : sign_bit<Key>);
-  const Key magnitude_bits = is_floating(dtype) ? ~sign_bit<Key> : 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Key bits = keys[i] ^ flip;
-    keys[i] = bits ^ (spread_sign(bits) & magnitude_bits);
-  }
+  key_loops<Key>().decode(*this, keys, count);
 }
 
 KeySorter::KeySorter() = default;
@@ -115,19 +87,9 @@ void KeySorter::sort_in_buckets(Key* keys, std::int64_t count, int buckets) {
     const Key low = begin == 0 ? 0 : splitters[begin * size / buckets];
     if (end != buckets && splitters[end * size / buckets] == low) return;
     const Key span = (end == buckets ? ~Key{0} : splitters[end * size / buckets] - 1) - low;
-    std::int64_t below = 0;
-    std::int64_t inside = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      below += source[i] < low;
-      inside += source[i] - low <= span;
-    }
-    Key* bucket = keys + below;
-    for (std::int64_t i = 0, filled = 0; filled < inside; ++i) {
-      const Key key = source[i];
-      bucket[filled] = key;
-      filled += key - low <= span;
-    }
-    KeySorter().sort_serially(bucket, inside);
+    const Census census = key_loops<Key>().take_census(source, count, low, span);
+    key_loops<Key>().copy_range(source, low, span, keys + census.below, census.inside);
+    KeySorter().sort_serially(keys + census.below, census.inside);
   });
 }
 
@@ -141,65 +103,100 @@ void KeySorter::sort(Key* keys, std::int64_t count) {
   sort_in_buckets(keys, count, static_cast<int>(buckets));
 }
 
-// Lists indices that include those of the `wanted` least keys. Of the minima of several groups, the
-// `wanted`-th least is a bound that at least that many keys meet.
 template <class Key>
-std::int64_t KeySorter::list_candidates(const Key* keys, std::int64_t count, std::int64_t wanted,
-                                        std::uint64_t* order) {
-  const std::int64_t groups = std::max<std::int64_t>(16, 3 * wanted);
-  Key bound = ~Key{0};
-  if (count >= 2 * groups) {
-    const kernel::Scratch memory(groups * std::int64_t{sizeof(Key)});
-    Key* minima = memory.data<Key>();
-    std::copy_n(keys, groups, minima);
-    for (std::int64_t start = groups; start + groups <= count; start += groups) {
-      for (std::int64_t i = 0; i < groups; ++i) minima[i] = std::min(minima[i], keys[start + i]);
-    }
-    sort(minima, groups);
-    bound = minima[wanted - 1];
+bool KeySorter::sorts_side_by_side(std::int64_t lines, std::int64_t length) {
+  // A network does more comparisons than a quicksort, which its lanes make up for on short lines.
+  const std::int64_t lanes = key_loops<Key>().lanes;
+  return 2 * lines > lanes && length <= 64 * lanes;
+}
+
+template <class Key>
+void KeySorter::sort_lines(Key* keys, std::int64_t lines, std::int64_t length) {
+  if (!sorts_side_by_side<Key>(lines, length)) {
+    for (std::int64_t k = 0; k < lines; ++k) sort(keys + k * length, length);
+    return;
   }
-  std::int64_t listed = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    order[listed] = static_cast<std::uint64_t>(i);
-    listed += keys[i] <= bound;
+  const KeyLoops<Key>& loops = key_loops<Key>();
+  const kernel::Scratch memory(loops.lanes * length * std::int64_t{sizeof(Key)});
+  const std::int64_t in_lines[] = {length, 1};
+  const std::int64_t in_tile[] = {1, loops.lanes};
+  const kernel::Strided tile{memory.data(), dtype_of<Key>, in_tile};
+  for (std::int64_t k = 0; k < lines; k += loops.lanes) {
+    const std::int64_t box[] = {std::min(loops.lanes, lines - k), length};
+    const kernel::Strided place{keys + k * length, dtype_of<Key>, in_lines};
+    kernel::copy_box(tile, place, box);
+    loops.sort_columns(memory.data<Key>(), length);
+    kernel::copy_box(place, tile, box);
   }
-  return listed;
 }
 
 // Each index goes in the low bits of a word, under as much of its key as fits. Runs that tie on
 // that part are sorted again by the rest.
 template <class Key>
-void KeySorter::argsort(const Key* keys, std::int64_t count, std::int64_t wanted,
-                        std::uint64_t* order) {
-  const std::int64_t listed = list_candidates(keys, count, wanted, order);
-  const int index_bits = bits_in(static_cast<std::uint64_t>(count - 1));
+void KeySorter::sort_listed(const Key* keys, std::int64_t lines, std::int64_t length,
+                            std::int64_t listed, std::uint64_t* order) {
+  const int index_bits = bits_in(static_cast<std::uint64_t>(length - 1));
   const std::uint64_t index_mask = (std::uint64_t{1} << index_bits) - 1;
   Key least = 0;
   int dropped = 0;
   if constexpr (sizeof(Key) == 8) {
-    least = ~Key{0};
-    Key greatest = 0;
-    for (std::int64_t i = 0; i < listed; ++i) {
-      least = std::min(least, keys[order[i]]);
-      greatest = std::max(greatest, keys[order[i]]);
+    least = keys[0];
+    Key greatest = keys[0];
+    for (std::int64_t i = 0; i < lines * length; ++i) {
+      least = std::min(least, keys[i]);
+      greatest = std::max(greatest, keys[i]);
     }
     dropped = std::max(0, bits_in(greatest - least) + index_bits - 64);
   }
-  for (std::int64_t i = 0; i < listed; ++i) {
-    order[i] |= std::uint64_t{keys[order[i]] - least} >> dropped << index_bits;
-  }
-  sort(order, listed);
-  for (std::int64_t start = 0, end = 1; dropped != 0 && start < wanted; start = end++) {
-    while (end < listed && (order[end] ^ order[start]) <= index_mask) ++end;
-    if (end - start == 1) continue;
-    for (std::int64_t i = start; i < end; ++i) {
-      const std::uint64_t index = order[i] & index_mask;
-      const std::uint64_t rest = (keys[index] - least) & ((std::uint64_t{1} << dropped) - 1);
-      order[i] = rest << index_bits | index;
+  for (std::int64_t k = 0; k < lines; ++k) {
+    const Key* own = keys + k * length;
+    for (std::uint64_t& word : std::span(order + k * listed, static_cast<std::size_t>(listed))) {
+      word |= std::uint64_t{own[word] - least} >> dropped << index_bits;
     }
-    sort(order + start, end - start);
   }
-  for (std::int64_t i = 0; i < wanted; ++i) order[i] &= index_mask;
+  sort_lines(order, lines, listed);
+  for (std::int64_t k = 0; k < lines && dropped != 0; ++k) {
+    std::uint64_t* words = order + k * listed;
+    for (std::int64_t start = 0, end = 1; start < listed; start = end++) {
+      while (end < listed && (words[end] ^ words[start]) <= index_mask) ++end;
+      if (end - start == 1) continue;
+      for (std::int64_t i = start; i < end; ++i) {
+        const std::uint64_t index = words[i] & index_mask;
+        const std::uint64_t rest =
+            ((keys + k * length)[index] - least) & ((std::uint64_t{1} << dropped) - 1);
+        words[i] = rest << index_bits | index;
+      }
+      sort(words + start, end - start);
+    }
+  }
+  for (std::int64_t i = 0; i < lines * listed; ++i) order[i] &= index_mask;
+}
+
+template <class Key>
+void KeySorter::argsort(const Key* keys, std::int64_t lines, std::int64_t length,
+                        std::int64_t wanted, std::uint64_t* order) {
+  const KeyLoops<Key>& loops = key_loops<Key>();
+  const std::int64_t groups = kernel::ceil_div(3 * wanted, 16) * 16;
+  if (length < 4 * groups) {
+    for (std::int64_t k = 0; k < lines; ++k)
+      std::iota(order + k * length, order + (k + 1) * length, 0);
+    sort_listed(keys, lines, length, length, order);
+    for (std::int64_t k = 1; k < lines && wanted < length; ++k) {
+      for (std::int64_t i = 0; i < wanted; ++i) order[k * wanted + i] = order[k * length + i];
+    }
+    return;
+  }
+  // Of the minima of several groups, the `wanted`-th least is a bound that at least that many keys
+  // meet, and seldom many more.
+  const kernel::Scratch memory(lines * groups * std::int64_t{sizeof(Key)});
+  Key* minima = memory.data<Key>();
+  for (std::int64_t k = 0; k < lines; ++k)
+    loops.column_minima(keys + k * length, groups, length / groups, minima + k * groups);
+  sort_lines(minima, lines, groups);
+  for (std::int64_t k = 0; k < lines; ++k, keys += length, order += wanted) {
+    sort_listed(keys, 1, length,
+                loops.list_at_most(keys, length, minima[k * groups + wanted - 1], order), order);
+  }
 }
 
 // Floyd and Rivest's idea: a sample brackets the ranks, and only the keys inside are sorted.
@@ -216,15 +213,9 @@ const Key* KeySorter::select(Key* keys, std::int64_t count, std::int64_t first, 
     sample(keys, count, spare, size);
     const Key low = from < 0 ? 0 : spare[from];
     const Key span = (to >= size ? ~Key{0} : spare[to]) - low;
-    std::int64_t below = 0;
-    std::int64_t inside = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Key key = keys[i];
-      spare[inside] = key;
-      inside += key - low <= span;
-      below += key < low;
-    }
+    const auto [below, inside] = key_loops<Key>().take_census(keys, count, low, span);
     if (below <= first && last < below + inside) {
+      key_loops<Key>().copy_range(keys, low, span, spare, inside);
       sort(spare, inside);
       return spare + (first - below);
     }
@@ -255,13 +246,17 @@ void count_below(const Key* sorted, std::int64_t size, const Key* keys, std::int
 template void Coding::encode(std::uint32_t*, std::int64_t) const;
 template void Coding::decode(std::uint32_t*, std::int64_t) const;
 template void KeySorter::sort(std::uint32_t*, std::int64_t);
-template void KeySorter::argsort(const std::uint32_t*, std::int64_t, std::int64_t, std::uint64_t*);
+template bool KeySorter::sorts_side_by_side<std::uint32_t>(std::int64_t, std::int64_t);
+template void KeySorter::sort_lines(std::uint32_t*, std::int64_t, std::int64_t);
+template void KeySorter::argsort(const std::uint32_t*, std::int64_t, std::int64_t, std::int64_t, std::uint64_t*);
 template const std::uint32_t* KeySorter::select(std::uint32_t*, std::int64_t, std::int64_t, std::int64_t, std::uint32_t*);
 template void count_below(const std::uint32_t*, std::int64_t, const std::uint32_t*, std::int64_t, bool, std::int64_t*);
 template void Coding::encode(std::uint64_t*, std::int64_t) const;
 template void Coding::decode(std::uint64_t*, std::int64_t) const;
 template void KeySorter::sort(std::uint64_t*, std::int64_t);
-template void KeySorter::argsort(const std::uint64_t*, std::int64_t, std::int64_t, std::uint64_t*);
+template bool KeySorter::sorts_side_by_side<std::uint64_t>(std::int64_t, std::int64_t);
+template void KeySorter::sort_lines(std::uint64_t*, std::int64_t, std::int64_t);
+template void KeySorter::argsort(const std::uint64_t*, std::int64_t, std::int64_t, std::int64_t, std::uint64_t*);
 template const std::uint64_t* KeySorter::select(std::uint64_t*, std::int64_t, std::int64_t, std::int64_t, std::uint64_t*);
 template void count_below(const std::uint64_t*, std::int64_t, const std::uint64_t*, std::int64_t, bool, std::int64_t*);
 // clang-format on

@@ -48,10 +48,18 @@ class KeySorter {
   template <class Key>
   void sort(Key* keys, std::int64_t count);
 
-  /// Fills the start of `order`, which has room for `count`, with the indices of the `wanted` least
-  /// keys in order. Equal keys keep their order.
+  /// Sorts each of `lines` adjacent runs in place.
   template <class Key>
-  void argsort(const Key* keys, std::int64_t count, std::int64_t wanted, std::uint64_t* order);
+  void sort_lines(Key* keys, std::int64_t lines, std::int64_t length);
+  /// True if `sort_lines` gives each line a lane, which is quicker even than selecting from each.
+  template <class Key>
+  static bool sorts_side_by_side(std::int64_t lines, std::int64_t length);
+
+  /// For each of `lines` adjacent runs, the indices of its `wanted` least keys in order. Equal keys
+  /// keep their order. `order` has room for as many indices as there are keys.
+  template <class Key>
+  void argsort(const Key* keys, std::int64_t lines, std::int64_t length, std::int64_t wanted,
+               std::uint64_t* order);
 
   /// Returns a pointer to the keys of ranks `first` to `last`, in order. It may reorder `keys`, and
   /// overwrite `spare`, which is as long.
@@ -67,8 +75,8 @@ class KeySorter {
   template <class Key>
   void sample(const Key* keys, std::int64_t count, Key* into, std::int64_t size);
   template <class Key>
-  std::int64_t list_candidates(const Key* keys, std::int64_t count, std::int64_t wanted,
-                               std::uint64_t* order);
+  void sort_listed(const Key* keys, std::int64_t lines, std::int64_t length, std::int64_t listed,
+                   std::uint64_t* order);
 
   std::unique_ptr<hwy::Sorter> sorter_;  // made on first use
 };

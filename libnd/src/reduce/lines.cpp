@@ -26,10 +26,13 @@ bool Lines::interleave() const {
 
 Pieces Lines::batches() const {
   constexpr std::int64_t usual_elements = 4096;
-  constexpr std::int64_t lines_in_a_cache_line = 16;
-  const std::int64_t share = kernel::ceil_div(across_.size(), num_threads());
-  const std::int64_t least = interleave() ? std::min(lines_in_a_cache_line, share) : 1;
-  return {across_, std::max(least, usual_elements / along_.size())};
+  // This many lines fill a cache line where they interleave, and a vector where they are short.
+  constexpr std::int64_t together = 16;
+  const std::int64_t length = along_.size();
+  if (length <= usual_elements / 4)
+    return {across_, kernel::ceil_div(usual_elements / length, together) * together};
+  return {across_,
+          interleave() ? std::min(together, kernel::ceil_div(across_.size(), num_threads())) : 1};
 }
 
 Piece Lines::whole() const { return Pieces(along_, INT64_MAX)[0]; }

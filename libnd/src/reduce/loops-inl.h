@@ -43,7 +43,8 @@ struct Fold {
   static constexpr bool is_binary = false;
   static constexpr bool is_centered = false;
   static constexpr bool is_indexed = false;
-  static constexpr bool rounds = true;  ///< If so, chains of steps are kept short.
+  static constexpr bool is_total = false;  ///< If so, `finish` only averages, roots and unscales.
+  static constexpr bool rounds = true;     ///< If so, chains of steps are kept short.
 
   Parameters parameters;
 };
@@ -140,7 +141,7 @@ class Loops {
   static constexpr std::int64_t longest_chain = 16;
 
  public:
-  static HWY_FLATTEN void along(const Tile& given, States into) {
+  static HWY_FLATTEN HWY_NOINLINE void along(const Tile& given, States into) {
     const Tile tile = given;
     F formula;
     formula.parameters = *tile.parameters;
@@ -152,7 +153,7 @@ class Loops {
     }
   }
 
-  static HWY_FLATTEN void across(const Tile& given, States into) {
+  static HWY_FLATTEN HWY_NOINLINE void across(const Tile& given, States into) {
     const Tile tile = given;
     F formula;
     formula.parameters = *tile.parameters;
@@ -170,6 +171,7 @@ class Loops {
                                  const void* centers, const Parameters& parameters) {
     F formula;
     formula.parameters = parameters;
+    if (F::is_total && !parameters.average && !parameters.root && parameters.scales[0] == 1) return;
     for (std::int64_t at = 0; at < count; at += lanes) {
       formula.finish(load_state<F>(states, at), V(length), centers_at(centers, at))
           .store(states.field<Lane>(0) + at);
@@ -312,6 +314,7 @@ struct RealTotal : Adding<double, count> {
   using Input = T;
   using V = Vec<double>;
   using Fold<double, count>::parameters;
+  static constexpr bool is_total = count == 1;
 
   [[nodiscard]] HWY_INLINE V scaled(V x, int input = 0) const {
     if constexpr (std::is_same_v<T, double>) return x * parameters.scales[input];

@@ -12,6 +12,8 @@ constexpr std::int64_t usual_tile = 32 << 10;
 constexpr std::int64_t smallest_tile = 256;
 // The states of this many outputs stay in the L1 cache.
 constexpr std::int64_t most_outputs = 2048;
+// Merging the lanes of a row takes several times as long when each carries a position.
+constexpr std::int64_t shortest_indexed_run = 96;
 // Fewer outputs than this leave most of a vector idle.
 constexpr std::int64_t fewest_columns = 8;
 
@@ -53,7 +55,7 @@ Plan::Plan(const Inputs& given, std::uint32_t axes, const Strides& output_stride
     const bool rows_join = count > 1 && !kernel.is_indexed && kept.strides[0][0] == 1 &&
                            reduced.strides[0][0] == kept.extents[0];
     is_along = !rows_join && length >= count;
-  } else if (length < shortest_run) {
+  } else if (length < (kernel.is_indexed ? shortest_indexed_run : shortest_run)) {
     is_along = false;
   } else {
     // With a broadcast first input, as in all pairs, the kept axis does not move and a run is best.
@@ -106,8 +108,10 @@ void Plan::cut_across(const Kernel& kernel) {
   const int rank_limit = gathers_axes ? max_rank : 1;
   if (choose_staging(kernel, gathers_axes)) {
     const std::int64_t room = staging_bytes / itemsize(kernel.input);
-    const std::int64_t widest = room / std::min(reduced.size(), shortest_run);
-    outputs = Pieces(kept, std::min(widest, most_outputs / 2), rank_limit);
+    // Short rows are staged whole, so that they are read in order.
+    const std::int64_t widest =
+        room / (reduced.size() < shortest_indexed_run ? reduced.size() : shortest_run);
+    outputs = Pieces(kept, std::min(widest / 16 * 16, most_outputs / 2), rank_limit);
     terms = Pieces(reduced, room / outputs.largest(), rank_limit);
     return;
   }

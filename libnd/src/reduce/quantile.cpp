@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "reduce/kernel.h"
-#include "reduce/keys.h"
+#include "reduce/key_loops.h"
 #include "reduce/lines.h"
 
 namespace nd {
@@ -37,11 +37,11 @@ double interpolate(double low, double high, double weight) {
 // `weights`. Consecutive quantiles lie `pitch` entries apart. Without a quantile, the weight is
 // NaN.
 template <class Key>
-void bracket(const Request& request, KeySorter& sorter, Key* keys, std::int64_t length,
-             std::int64_t nans, Key* spare, Key* pairs, double* weights, std::int64_t pitch) {
+void bracket(const Request& request, KeySorter& sorter, bool is_sorted, Key* keys,
+             std::int64_t length, std::int64_t nans, Key* spare, Key* pairs, double* weights,
+             std::int64_t pitch) {
   const std::int64_t count = nans == 0 || request.skips_nan ? length - nans : 0;
-  const bool is_single = request.fractions.size() == 1;
-  if (!is_single && count != 0) sorter.sort(keys, length);
+
   for (const double fraction : request.fractions) {
     if (count == 0) {
       pairs[0] = pairs[1] = keys[0];
@@ -51,7 +51,7 @@ void bracket(const Request& request, KeySorter& sorter, Key* keys, std::int64_t 
       const std::int64_t first = std::min(static_cast<std::int64_t>(place), count - 1);
       const std::int64_t last = std::min(first + 1, count - 1);
       const Key* ranked =
-          is_single ? sorter.select(keys, length, first, last, spare) : keys + first;
+          is_sorted ? keys + first : sorter.select(keys, length, first, last, spare);
       pairs[0] = ranked[0];
       pairs[1] = ranked[last - first];
       *weights = place - static_cast<double>(first);
@@ -91,12 +91,17 @@ void find_quantiles(const Request& request, const NDArray& a, std::uint32_t axes
       Piece batch = batches[index];
       Region(a, 0, line, &batch).read(keys, coding.dtype);
       coding.encode(keys, batch.size * line.size);
+      const bool is_sorted =
+          fractions > 1 || KeySorter::sorts_side_by_side<Key>(batch.size, line.size);
+      if (is_sorted) sorter.sort_lines(keys, batch.size, line.size);
       for (std::int64_t k = 0; k < batch.size; ++k) {
         Key* own = keys + k * line.size;
+        const bool may_hold_nan =
+            is_floating(coding.dtype) && (!is_sorted || own[line.size - 1] == nan_key);
         const std::int64_t nans =
-            is_floating(coding.dtype) ? std::count(own, own + line.size, nan_key) : 0;
-        bracket(request, sorter, own, line.size, nans, keys + room, pairs + 2 * k, weights + k,
-                batch.size);
+            may_hold_nan ? key_loops<Key>().take_census(own, line.size, nan_key, 0).inside : 0;
+        bracket(request, sorter, is_sorted, own, line.size, nans, keys + room, pairs + 2 * k,
+                weights + k, batch.size);
       }
       const std::int64_t count = fractions * batch.size;
       coding.decode(pairs, 2 * count);

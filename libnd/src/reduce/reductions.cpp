@@ -1,5 +1,6 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
+#include <nd/ops/create.h>
 #include <nd/ops/reduce.h>
 
 #include "reduce/driver.h"
@@ -12,9 +13,16 @@ using namespace reduce;
 constexpr bool least = false;
 constexpr bool greatest = true;
 
-NDArray real_total(const Call& call, Total formula, const Parameters& parameters = {}) {
+// An f64 output asks for more digits than the quick sum of narrow floats keeps.
+const Kernel& total_kernel(const Call& call, Total formula) {
+  const bool is_sum = formula == Total::sum || formula == Total::real_sum;
+  const bool widens = call.out.array() != nullptr && call.out.array()->dtype() == f64;
   const DType dtype = call.a.dtype();
-  return run_in_range(call, real_dtype(dtype), kernel_for(formula, dtype), parameters);
+  return kernel_for(is_sum && widens && is_floating(dtype) ? Total::precise_sum : formula, dtype);
+}
+
+NDArray real_total(const Call& call, Total formula, const Parameters& parameters = {}) {
+  return run_in_range(call, real_dtype(call.a.dtype()), total_kernel(call, formula), parameters);
 }
 
 NDArray variance(const Call& call, double ddof, bool root, bool skips_nan) {
@@ -22,7 +30,8 @@ NDArray variance(const Call& call, double ddof, bool root, bool skips_nan) {
   skips_nan = skips_nan && is_floating(dtype);
   const Kernel& deviations =
       kernel_for(skips_nan ? Total::nan_deviations : Total::deviations, dtype);
-  const Kernel& total = kernel_for(skips_nan ? Total::nan_sum : Total::real_sum, deviations.input);
+  const Kernel& total =
+      kernel_for(skips_nan ? Total::nan_sum : Total::precise_sum, deviations.input);
   return run(call, real_dtype(dtype), deviations, [&](const Block& block) {
     // Centering on any one element costs at most log2(length) bits, which f64 sums of f32 can
     // spare.
@@ -41,7 +50,26 @@ NDArray pick_value(Call call, Pick formula, bool side) {
   return run(call, dtype, kernel_for(is_floating(dtype) ? formula : Pick::value, side, dtype));
 }
 
+NDArray pick_index(Call call, bool side);
+
+// Reading a transposed array in row-major order is slow, and taking its extremes is not. So the
+// first slice that holds the extreme is found, and only that one is searched.
+NDArray pick_index_by_slices(const Call& call, bool side) {
+  const NDArray a = call.a.squeeze();
+  AxisList inner;
+  for (int axis = 1; axis < a.rank(); ++axis) inner.push_back(axis);
+  const NDArray extremes = pick_value({call.op, a, inner}, Pick::value, side);
+  const auto slice = pick_index({call.op, extremes, {}}, side).item<std::int64_t>();
+  const auto within = pick_index({call.op, a(slice), {}}, side).item<std::int64_t>();
+  return full(Shape::filled(call.keepdims ? call.a.rank() : 0, 1),
+              slice * (a.size() / a.dim(0)) + within, i64);
+}
+
 NDArray pick_index(Call call, bool side) {
+  if (call.axes.is_every() && !call.a.is_contiguous() && call.a.size() > 4096 &&
+      call.out.array() == nullptr && call.a.squeeze().rank() > 1) {
+    return pick_index_by_slices(call, side);
+  }
   call.needs_elements = true;
   // Positions share the width of the values, so very long arrays need the 64-bit kernels.
   const bool widens = call.a.size() > INT32_MAX && itemsize(call.a.dtype()) < 8;
@@ -68,8 +96,7 @@ NDArray pick_magnitude(const Call& call, bool side) {
 }
 
 NDArray total(const Call& call, Total formula) {
-  const DType dtype = call.a.dtype();
-  return run_in_range(call, total_dtype(dtype), kernel_for(formula, dtype), {});
+  return run_in_range(call, total_dtype(call.a.dtype()), total_kernel(call, formula), {});
 }
 
 NDArray product(const Call& call, Total formula) {

@@ -22,6 +22,7 @@ namespace {
 
 using reduce::Scan;
 using reduce::ScanKernel;
+using reduce::ScanTile;
 
 // A formula's `step` takes in one element and returns the running result. Its `error` starts at 0.
 
@@ -31,15 +32,16 @@ struct Sum {
   static T step(T& total, T& /*error*/, T x) { return total += x; }
 };
 
-// Knuth's two-sum keeps what each addition rounds away.
+// Knuth's two-sum keeps what each addition rounds away, and the next addition takes it back.
 struct CompensatedSum {
   static constexpr double identity = 0;
   static double step(double& total, double& error, double x) {
-    const double next = total + x;
+    const double term = x + error;
+    const double next = total + term;
     const double taken = next - total;
-    error += (total - (next - taken)) + (x - taken);
-    total = next;
-    return next + (error == error ? error : 0);  // NOLINT(misc-redundant-expression): NaN after inf
+    const double lost = (total - (next - taken)) + (term - taken);
+    error = std::isnan(lost) ? 0 : lost;  // after an infinity
+    return total = next;
   }
 };
 
@@ -61,35 +63,90 @@ struct Extreme {
   }
 };
 
+template <class F>
+using StateOf = std::remove_const_t<decltype(F::identity)>;
+
 template <class F, class T>
-void scan_tile(void* tile, std::int64_t width, std::int64_t rows, void* states, bool is_first) {
-  T* values = static_cast<T*>(tile);
-  T* totals = static_cast<T*>(states);
-  T* errors = totals + width;
-  for (std::int64_t i = 0; is_first && i < width; ++i) {
+void scan_columns(const ScanTile& tile) {
+  const std::int64_t width = tile.width;
+  auto* totals = static_cast<StateOf<F>*>(tile.states);
+  auto* errors = totals + width;
+  for (std::int64_t i = 0; tile.is_first && i < width; ++i) {
     totals[i] = F::identity;
     errors[i] = 0;
   }
-  if (width == 1) {
-    T total = *totals;
-    T error = *errors;
-    for (std::int64_t i = 0; i < rows; ++i) values[i] = F::step(total, error, values[i]);
-    *totals = total;
-    *errors = error;
-    return;
-  }
-  for (std::int64_t row = 0; row < rows; ++row, values += width) {
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    const T* source = static_cast<const T*>(tile.source) + row * tile.source_stride;
+    T* destination = static_cast<T*>(tile.destination) + row * tile.destination_stride;
 #pragma omp simd
     for (std::int64_t i = 0; i < width; ++i) {
-      T total = totals[i];
-      values[i] = F::step(total, errors[i], values[i]);
+      StateOf<F> total = totals[i];
+      destination[i] = static_cast<T>(F::step(total, errors[i], source[i]));
       totals[i] = total;
     }
   }
 }
 
-template <class F, class T = std::remove_const_t<decltype(F::identity)>>
-constexpr ScanKernel kernel_of{dtype_of<T>, scan_tile<F, T>};
+// Running sums of groups that each start from 0 do not wait for one another, and the totals before
+// them are added by vectors. Unlike a prefix tree, this keeps sums of positive terms ascending.
+// Returns how many elements it took.
+template <class T>
+std::int64_t sum_in_groups(const T* source, T* destination, std::int64_t count, double& total,
+                           double& error) {
+  constexpr std::int64_t group = 16;
+  constexpr std::int64_t most_groups = 32;
+  const std::int64_t groups = std::min(count / group, most_groups);
+  alignas(64) double sums[most_groups * group];
+  double totals[most_groups];
+  double errors[most_groups];
+  for (std::int64_t i = 0; i < groups * group; ++i) sums[i] = source[i];
+  for (std::int64_t k = 0; k < groups; ++k) {
+    double sum = sums[k * group];
+#pragma GCC unroll 16
+    for (std::int64_t i = 1; i < group; ++i) sums[k * group + i] = sum += sums[k * group + i];
+    totals[k] = total;
+    errors[k] = error;
+    if constexpr (std::is_same_v<T, double>) {
+      CompensatedSum::step(total, error, sum);
+    } else {
+      total += sum;
+    }
+  }
+  for (std::int64_t k = 0; k < groups; ++k) {
+#pragma omp simd
+    for (std::int64_t i = 0; i < group; ++i) {
+      destination[k * group + i] = static_cast<T>(totals[k] + (sums[k * group + i] + errors[k]));
+    }
+  }
+  return groups * group;
+}
+
+template <class F>
+constexpr bool is_real_sum = std::is_same_v<F, CompensatedSum> || std::is_same_v<F, Sum<double>>;
+
+template <class F, class T>
+void scan_rows(const ScanTile& tile) {
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    const T* source = static_cast<const T*>(tile.source) + row * tile.source_stride;
+    T* destination = static_cast<T*>(tile.destination) + row * tile.destination_stride;
+    auto* state = static_cast<StateOf<F>*>(tile.states) + 2 * row;
+    StateOf<F> total = tile.is_first ? F::identity : state[0];
+    StateOf<F> error = tile.is_first ? 0 : state[1];
+    std::int64_t at = 0;
+    if constexpr (is_real_sum<F>) {
+      while (const std::int64_t taken =
+                 sum_in_groups(source + at, destination + at, tile.width - at, total, error))
+        at += taken;
+    }
+    for (; at < tile.width; ++at)
+      destination[at] = static_cast<T>(F::step(total, error, source[at]));
+    state[0] = total;
+    state[1] = error;
+  }
+}
+
+template <class F, class T = StateOf<F>>
+constexpr ScanKernel kernel_of{dtype_of<T>, is_real_sum<F>, scan_rows<F, T>, scan_columns<F, T>};
 
 template <bool greatest>
 ScanKernel extreme_kernel(DType dtype) {
@@ -105,7 +162,7 @@ ScanKernel choose(Scan scan, DType dtype) {
     return is_floating(dtype) ? kernel_of<Product<double>> : kernel_of<Product<std::int64_t>>;
   }
   if (dtype == f64) return kernel_of<CompensatedSum>;
-  return is_floating(dtype) ? kernel_of<Sum<double>> : kernel_of<Sum<std::int64_t>>;
+  return is_floating(dtype) ? kernel_of<Sum<double>, float> : kernel_of<Sum<std::int64_t>>;
 }
 
 }  // namespace
@@ -118,26 +175,61 @@ namespace {
 
 using namespace reduce;
 
-constexpr std::int64_t tile_elements = 2048;
+constexpr std::int64_t tile_bytes = 16 << 10;
 
-// Lines are scanned side by side, a tile at a time, unless there are too few to fill a vector.
+// Scans one tile, in the arrays' own memory where it lies there as the kernel wants it.
+void scan_tile(const ScanKernel& kernel, bool is_along, const NDArray& a, const NDArray& result,
+               const Piece& inner, const Piece& outer, ScanTile tile) {
+  void* buffer = tile.destination;
+  const auto lies_dense = [&](const NDArray& array, int operand) {
+    return array.dtype() == kernel.dtype && inner.rank == 1 && outer.rank == 1 &&
+           inner.loop->strides[operand][0] == 1;
+  };
+  const auto address = [&](const NDArray& array, int operand) {
+    return kernel::advance(array.raw_data(), kernel.dtype,
+                           inner.offsets[operand] + outer.offsets[operand]);
+  };
+  tile.source_stride = tile.destination_stride = tile.width = inner.size;
+  tile.rows = outer.size;
+  if (lies_dense(a, 0)) {
+    tile.source = address(a, 0);
+    tile.source_stride = outer.loop->strides[0][0];
+  } else {
+    Region(a, 0, inner, &outer).read(buffer, kernel.dtype);
+  }
+  if (lies_dense(result, 1)) {
+    tile.destination = address(result, 1);
+    tile.destination_stride = outer.loop->strides[1][0];
+  }
+  (is_along ? kernel.along : kernel.across)(tile);
+  if (tile.destination == buffer) Region(result, 1, inner, &outer).write(buffer, kernel.dtype);
+}
+
+// Lines are scanned side by side, unless they are too few to fill a vector, or are long runs of a
+// kernel that is quick along them.
 void scan_lines(const ScanKernel& kernel, const NDArray& a, int axis, const NDArray& result) {
   const Lines lines(a, 1U << axis, {result.strides()});
   const std::int64_t length = a.dim(axis);
-  const std::int64_t least_rows = std::min<std::int64_t>(length, lines.interleave() ? 4 : 128);
-  const Pieces groups(lines.across(), lines.across().size() < 8 ? 1 : tile_elements / least_rows);
-  const Pieces steps(lines.along(), tile_elements / groups.largest());
+  const std::int64_t count = lines.across().size();
+  const std::int64_t room = tile_bytes / itemsize(kernel.dtype);
+  const bool is_along = count < 8 || (kernel.prefers_along && !lines.interleave() && length >= 64);
+  const std::int64_t least_steps = lines.interleave() ? 4 : is_along ? room : 128;
+  const Pieces groups(lines.across(),
+                      std::min<std::int64_t>(room / std::min(length, least_steps), 1024));
+  const Pieces steps(lines.along(), room / groups.largest());
   kernel::parallel_for(
       groups.count(), 4 * groups.largest() * length, [&](std::int64_t begin, std::int64_t end) {
-        const kernel::Scratch tile(tile_elements * itemsize(kernel.dtype));
-        const kernel::Scratch states(2 * groups.largest() * itemsize(kernel.dtype));
+        const kernel::Scratch buffer(tile_bytes);
+        const kernel::Scratch states(16 * groups.largest());
         for (std::int64_t index = begin; index < end; ++index) {
           const Piece group = groups[index];
           for (std::int64_t k = 0; k < steps.count(); ++k) {
             const Piece step = steps[k];
-            Region(a, 0, group, &step).read(tile.data(), kernel.dtype);
-            kernel.function(tile.data(), group.size, step.size, states.data(), k == 0);
-            Region(result, 1, group, &step).write(tile.data(), kernel.dtype);
+            scan_tile(kernel, is_along, a, result, is_along ? step : group, is_along ? group : step,
+                      {.source = buffer.data(),
+                       .destination = buffer.data(),
+                       .states = states.data(),
+                       .is_first = k == 0});
           }
         }
       });

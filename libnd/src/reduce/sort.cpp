@@ -36,7 +36,7 @@ void sort_lines(const NDArray& a, int axis, const Coding& coding, const NDArray&
           in_place ? static_cast<Key*>(result.raw_data()) + batch.offsets[1] : memory.data<Key>();
       Region(a, 0, line, &batch).read(keys, coding.dtype);
       coding.encode(keys, count);
-      for (std::int64_t at = 0; at < count; at += line.size) sorter.sort(keys + at, line.size);
+      sorter.sort_lines(keys, batch.size, line.size);
       coding.decode(keys, count);
       if (!in_place) Region(result, 1, line, &batch).write(keys, coding.dtype);
     }
@@ -55,8 +55,7 @@ void rank_lines(const NDArray& a, int axis, const Coding& coding, const ValuesAn
   const std::int64_t room = batches.largest() * line.size;
   share_out(batches.count(), room * sort_cost, [&](std::int64_t begin, std::int64_t end) {
     const kernel::Scratch staged((has_values ? 2 : 1) * room * std::int64_t{sizeof(Key)});
-    const kernel::Scratch indices((batches.largest() * head.size + line.size - head.size) *
-                                  itemsize(i64));
+    const kernel::Scratch indices(room * itemsize(i64));
     Key* keys = staged.data<Key>();
     Key* values = keys + room;
     KeySorter sorter;
@@ -65,13 +64,12 @@ void rank_lines(const NDArray& a, int axis, const Coding& coding, const ValuesAn
       Region(a, 0, line, &batch).read(keys, coding.dtype);
       if (has_values) std::copy_n(keys, batch.size * line.size, values);
       coding.encode(keys, batch.size * line.size);
-      for (std::int64_t k = 0; k < batch.size; ++k) {
-        std::uint64_t* order = indices.data<std::uint64_t>() + k * head.size;
-        sorter.argsort(keys + k * line.size, line.size, head.size, order);
-        // The keys of this line and the earlier ones are spent, so the values take their place.
-        for (std::int64_t i = 0; has_values && i < head.size; ++i) {
-          keys[k * head.size + i] = values[k * line.size + static_cast<std::int64_t>(order[i])];
-        }
+      auto* order = indices.data<std::uint64_t>();
+      sorter.argsort(keys, batch.size, line.size, head.size, order);
+      // The keys are spent, so the picked values take their place.
+      for (std::int64_t k = 0; has_values && k < batch.size; ++k) {
+        const Key* own = values + k * line.size;
+        for (std::int64_t i = k * head.size; i < (k + 1) * head.size; ++i) keys[i] = own[order[i]];
       }
       Region(result.indices, 1, head, &batch).write(indices.data(), i64);
       if (has_values) Region(result.values, 1, head, &batch).write(keys, coding.dtype);
@@ -125,7 +123,7 @@ Unique tally(const NDArray& a, const Key* keys) {
   const std::int64_t size = a.size();
   const kernel::Scratch memory(size * itemsize(i64));
   auto* order = memory.data<std::uint64_t>();
-  if (size != 0) KeySorter().argsort(keys, size, size, order);
+  if (size != 0) KeySorter().argsort(keys, 1, size, size, order);
 
   Unique result{{}, NDArray({size}, i64), NDArray(a.shape(), i64), NDArray({size}, i64)};
   auto* indices = result.indices.data<std::int64_t>();

@@ -26,6 +26,93 @@ struct Sum : RealTotal<T, 1> {
   }
 };
 
+// Widening every element would take longer than loading it, so a few are first added as f32. Those
+// additions may overflow; then the plain loops, which also take the ragged ends, do it all again.
+class QuickSum {
+  using Floats = Vec<float>;
+  using Plain = Loops<Sum<float>>;
+  static constexpr std::int64_t lanes = Floats::lanes;
+  static constexpr int few = 8;
+
+ public:
+  static HWY_FLATTEN void along(const Tile& tile, States into) {
+    if (tile.width < 4 * lanes) return Plain::along(tile, into);
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      const float* x = static_cast<const float*>(tile.data[0]) + row * tile.row_strides[0];
+      Reals low = 0;
+      Reals high = 0;
+      std::int64_t at = 0;
+      for (; at + few * lanes <= tile.width; at += few * lanes)
+        widen_into(low, high, add<few>(x + at, lanes));
+      Floats rest = 0;
+      for (; at + lanes <= tile.width; at += lanes) rest += Floats::load(x + at);
+      if (at < tile.width) rest += Floats::load(x + at, tile.width - at);
+      widen_into(low, high, rest);
+      into.field<double>(0)[row] = first_lane(sum_of_lanes(low + high));
+    }
+    if (!are_finite(into, tile.rows)) Plain::along(tile, into);
+  }
+
+  static HWY_FLATTEN void across(const Tile& tile, States into) {
+    const std::int64_t width = tile.width / lanes * lanes;
+    if (tile.rows < few || width == 0) return Plain::across(tile, into);
+    const std::int64_t stride = tile.row_strides[0];
+    double* totals = into.field<double>(0);
+    for (std::int64_t row = 0; row < tile.rows; row += few) {
+      const float* x = static_cast<const float*>(tile.data[0]) + row * stride;
+      const std::int64_t rows = HWY_MIN(few, tile.rows - row);
+      for (std::int64_t at = 0; at < width; at += lanes) {
+        Floats sum = rows == few ? add<few>(x + at, stride) : Floats(0);
+        for (std::int64_t k = 0; rows < few && k < rows; ++k)
+          sum += Floats::load(x + at + k * stride);
+        Reals low = row == 0 ? Reals(0) : Reals::load(totals + at);
+        Reals high = row == 0 ? Reals(0) : Reals::load(totals + at + lanes / 2);
+        widen_into(low, high, sum);
+        low.store(totals + at);
+        high.store(totals + at + lanes / 2);
+      }
+    }
+    if (!are_finite(into, width)) return Plain::across(tile, into);
+    if (width == tile.width) return;
+    Tile ragged = tile;
+    ragged.data[0] = static_cast<const float*>(tile.data[0]) + width;
+    ragged.width -= width;
+    Plain::across(ragged, {reinterpret_cast<std::byte*>(totals + width), into.pitch});
+  }
+
+ private:
+  template <int count>
+  static HWY_INLINE Floats add(const float* x, std::int64_t stride) {
+    if constexpr (count == 1) {
+      return Floats::load(x);
+    } else {
+      return add<count / 2>(x, stride) + add<count / 2>(x + count / 2 * stride, stride);
+    }
+  }
+
+  static HWY_INLINE void widen_into(Reals& low, Reals& high, Floats x) {
+    const hn::Half<Floats::Tag> half;
+    low += Reals(hn::PromoteTo(Reals::Tag(), hn::LowerHalf(half, x.raw)));
+    high += Reals(hn::PromoteTo(Reals::Tag(), hn::UpperHalf(half, x.raw)));
+  }
+
+  static HWY_INLINE bool are_finite(States states, std::int64_t count) {
+    for (std::int64_t at = 0; at < count; at += Reals::lanes) {
+      const Mask<double> counts = Reals::first(HWY_MIN(Reals::lanes, count - at));
+      if (any_lane(counts & !isfinite(Reals::load(states.field<double>(0) + at)))) return false;
+    }
+    return true;
+  }
+};
+
+constexpr Kernel quick_sum() {
+  Kernel kernel = kernel_of<Sum<float>>;
+  kernel.along = QuickSum::along;
+  kernel.across = QuickSum::across;
+  return kernel;
+}
+constexpr Kernel quick_sum_kernel = quick_sum();
+
 template <class T>
 struct WrappingSum : Adding<std::int64_t> {
   using Input = T;
@@ -149,6 +236,9 @@ const Kernel& choose(reduce::Total formula, DType dtype) {
       }
       [[fallthrough]];
     case real_sum:
+      if (reduce::is_narrow_float(dtype)) return quick_sum_kernel;
+      [[fallthrough]];
+    case precise_sum:
       return is_byte ? kernel_of<Sum<std::uint8_t>> : float_kernel<Sum>(dtype);
     case product:
       return is_floating(dtype) ? kernel_of<Product<double>> : kernel_of<Product<std::int64_t>>;

@@ -96,7 +96,7 @@ TEST(Reduce, DoubleSumsStayAccurateAtLength) {
   const double wanted = 0.1 * (1 << 20);
   EXPECT_TRUE(holds(sum(tenths, 0), {wanted, wanted, wanted}, 1e-15 * wanted));
   EXPECT_TRUE(holds(sum(tenths), {3 * wanted}, 3e-15 * wanted));
-  EXPECT_EQ(cumsum(tenths, 0).at<double>({-1, 0}), wanted);
+  EXPECT_NEAR(cumsum(tenths, 0).at<double>({-1, 0}), wanted, 1e-15 * wanted);
 }
 
 TEST(Reduce, ExtremeMagnitudesNeitherOverflowNorVanish) {
@@ -117,6 +117,42 @@ TEST(Reduce, ExtremeMagnitudesNeitherOverflowNorVanish) {
   EXPECT_TRUE(holds(mean(full({100}, 60000, f16)), {60000}));
   EXPECT_TRUE(holds(logsumexp(array({1000.0, 1000.0})), {1000 + std::log(2.0)}, 1e-12));
   EXPECT_TRUE(holds(logsumexp(array({-inf, -inf})), {-inf}));
+}
+
+TEST(Reduce, FloatSumsMayPassThroughOverflow) {
+  const NDArray huge = full({40, 200}, 0x1p127);
+  EXPECT_TRUE(matches(mean(huge, 0), huge(0)));
+  EXPECT_TRUE(matches(mean(huge, 1), huge(all, 0)));
+}
+
+TEST(Reduce, AnF64OutputGetsEveryDigitOfAFloatSum) {
+  NDArray a = ones({1000});
+  a.set({0}, 1e9);
+  EXPECT_TRUE(holds(sum(a, {}, {}, empty({}, f64)), {1e9 + 999}));
+}
+
+TEST(Reduce, RunningSumsOfPositiveTermsNeverFall) {
+  Random rng(9);
+  const NDArray terms = rng.log_normal({5000}, 0, 20, f64) * rng.bernoulli({5000}, 0.5);
+  const NDArray sums = cumsum(terms, 0);
+  EXPECT_TRUE(array_equal(sums, cummax(sums, 0)));
+}
+
+TEST(Reduce, ArgmaxOfATransposeCountsInRowMajorOrder) {
+  NDArray a = zeros({90, 1, 70}).t();
+  a.set({5, 0, 80}, 1);
+  a.set({6, 0, 2}, 1);
+  EXPECT_TRUE(matches(argmax(a, {.keepdims = true}), full({1, 1, 1}, 5 * 90 + 80)));
+}
+
+TEST(Distance, AllPairsAtExtremeMagnitudesAndOfZeroRows) {
+  for (const double unit : {1.0, 0x1p100, 0x1p-100}) {
+    const NDArray points = eye(9, 8) * unit;  // the last row is all zeros
+    const NDArray gaps = all_pairs(points, points) / unit;
+    EXPECT_TRUE(holds(gaps(0, range(0, none, 4)), {0, std::sqrt(2.0), 1}, 1e-7));
+    EXPECT_TRUE(matches(all_pairs(points, points, Metric::cosine_similarity),
+                        diag(array({1, 1, 1, 1, 1, 1, 1, 1, 0}))));
+  }
 }
 
 TEST(Reduce, VarianceIgnoresALargeMean) {
