@@ -318,12 +318,14 @@ const Family family("views", [](Table& table) {
   const auto add = [&](const char* name, Step step, const char* covers = "") {
     const auto run = [step](Trial& trial) {
       Viewed x = any_array(trial);
+      const NDArray whole = x.array;
       step(trial, x);
+      trial.require(may_share_memory(whole, x.array) == (x.values.size() > 0), "it is a view");
       trial.expect(x.array, x.values);
     };
     table.add(Case{.name = name, .dtypes = {u8, f32}, .run = run, .covers = covers});
   };
-  add("slice", step_slice);
+  add("slice", step_slice, "may_share_memory");
   add("permute", step_permute, "t transpose swap_axes move_axis");
   add("squeeze", step_unit_axes, "expand_dims");
   add("broadcast_to", step_broadcast, "broadcast_arrays");

@@ -1,10 +1,9 @@
-// Arrays from the caller's own memory and containers.
+// Arrays from the caller's own memory.
 
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/create.h>
 
-#include <algorithm>
 #include <cmath>
 
 namespace nd {
@@ -29,12 +28,6 @@ NDArray detail::wrap(StorageRef storage, const void* data, DType dtype, const Sh
   }
   return kernel::Internals::make(std::move(storage), const_cast<void*>(data), dtype, shape, strides,
                                  is_read_only);
-}
-
-NDArray array(const std::vector<bool>& values) {
-  NDArray out({values.size()}, boolean);
-  std::copy(values.begin(), values.end(), out.data<bool>());
-  return out;
 }
 
 }  // namespace nd

@@ -84,8 +84,11 @@ template <class Container, Element T = typename Container::value_type>
   return detail::copy_of(values.data(), dtype_of<T>, {values.size()});
 }
 
-/// A bool vector that is a copy of `values`.
-[[nodiscard]] ND_API NDArray array(const std::vector<bool>& values);
+/// A bool vector that is a copy of `values`. It is a template so that a braced list never matches.
+template <class Allocator>
+[[nodiscard]] NDArray array(const std::vector<bool, Allocator>& values) {
+  return array(std::vector<std::uint8_t>(values.begin(), values.end())).astype(boolean);
+}
 
 /// A copy of nested containers, such as a vector of vectors. Throws ShapeError if they are ragged.
 template <class Container>
