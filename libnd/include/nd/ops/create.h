@@ -34,9 +34,6 @@ ND_API NDArray wrap(StorageRef storage, const void* data, DType dtype, const Sha
                     const Strides& strides, bool is_read_only);
 ND_API NDArray arange(Scalar start, Scalar stop, Scalar step, DType dtype);
 
-template <class T>
-using List = std::initializer_list<T>;
-
 /// The Storage of wrapped memory: it holds whatever keeps that memory alive.
 template <class Owner>
 struct OwnerStorage : Storage {
@@ -57,13 +54,13 @@ template <Element T>
 
 /// A vector of the values' own type: `array({1.F, 2.F})` is f32.
 template <Element T>
-[[nodiscard]] NDArray array(detail::List<T> values) {
+[[nodiscard]] NDArray array(std::initializer_list<T> values) {
   return detail::copy_of(values.begin(), dtype_of<T>, {values.size()});
 }
 
 /// A matrix from its rows. Throws ShapeError if their lengths differ.
 template <Element T>
-[[nodiscard]] NDArray array(detail::List<detail::List<T>> rows) {
+[[nodiscard]] NDArray array(std::initializer_list<std::initializer_list<T>> rows) {
   std::vector<NDArray> parts;
   for (const auto& row : rows) parts.push_back(array<T>(row));
   return detail::stack_literal(parts, dtype_of<T>);
@@ -71,7 +68,8 @@ template <Element T>
 
 /// A rank-3 array from its matrices. Throws ShapeError if their shapes differ.
 template <Element T>
-[[nodiscard]] NDArray array(detail::List<detail::List<detail::List<T>>> matrices) {
+[[nodiscard]] NDArray array(
+    std::initializer_list<std::initializer_list<std::initializer_list<T>>> matrices) {
   std::vector<NDArray> parts;
   for (const auto& matrix : matrices) parts.push_back(array<T>(matrix));
   return detail::stack_literal(parts, dtype_of<T>);
