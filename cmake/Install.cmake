@@ -27,8 +27,10 @@ endfunction()
 nd_install_library(nd nd "Strided arrays, linear algebra, random draws and files" ""
                    "fmt libhwy libhwy-contrib sleef zlib libzip"
                    "${OpenMP_CXX_FLAGS} -pthread -l${CMAKE_DL_LIBS}")
+get_target_property(onednn nd_nn LINK_LIBRARIES)
+list(FILTER onednn INCLUDE REGEX dnnl)  # empty without oneDNN
 nd_install_library(nn nd-nn "Activations, losses, convolution, autograd and layers"
-                   "nd = ${PROJECT_VERSION}" "" "")
+                   "nd = ${PROJECT_VERSION}" "" "${onednn}")
 nd_install_library(updaters nd-updaters "Updaters, schedules and their plugin interface"
                    "nd = ${PROJECT_VERSION}" "" "")
 

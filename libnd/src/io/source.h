@@ -60,8 +60,7 @@ class Source {
   template <class... Values>
   [[noreturn]] void refuse(fmt::format_string<const Values&...> format,
                            const Values&... values) const {
-    fail<IoError>("{}: {}", label_,
-                  detail::format_message(format, fmt::make_format_args(values...)));
+    fail<IoError>("{}: {}", label_, fmt::format(format, values...));
   }
 
  private:

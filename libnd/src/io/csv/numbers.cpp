@@ -64,6 +64,7 @@ std::optional<std::string> plain_number(std::string_view cell, char decimal) {
     if (std::optional<std::string> number = number_for_word(cell)) return number;
   }
 
+  if (cell.ends_with(',')) return std::nullopt;  // "1." is a number, but "1," is part of a list
   std::string plain = take_sign(cell);
   const std::string_view whole = take_digits(cell);
   plain += whole;
