@@ -8,3 +8,4 @@ endfunction()
 
 nd_add_example(nd-pca-least-squares pca_least_squares.cpp nd::nd)
 nd_add_example(nd-mixture-density mixture_density.cpp nd::nn nd::updaters)
+nd_add_example(nd-fashion-mnist fashion_mnist.cpp nd::nn nd::updaters)
