@@ -2,6 +2,7 @@
 
 #include <nd/ops/arithmetic.h>
 
+#include <cfloat>
 #include <cmath>
 
 #include "validation/table.h"
@@ -41,6 +42,15 @@ BinaryCase bit_case(const char* name, ElementwiseOp<0, 1> op, Wide (*reference)(
           .integer_reference = reference,
           .dtypes = integers,
           .domain = {-70, 70}};
+}
+
+void check_nan_to_num(Trial& trial) {
+  const NDArray x = trial.input(trial.shape(), {.special = true});
+  const Real largest = x.dtype() == f32 ? FLT_MAX : x.dtype() == f64 ? DBL_MAX : 65504;
+  const Tensor wanted = transform(read(x), [&](Real value) {
+    return std::isnan(value) ? 3 : std::isinf(value) ? std::copysign(largest, value) : value;
+  });
+  trial.expect(trial.call([&] { return nan_to_num(x, 3); }), wanted);
 }
 
 const Family family("arithmetic", [](Table& table) {
@@ -162,6 +172,7 @@ const Family family("arithmetic", [](Table& table) {
                        },
                        .dtypes = numbers,
                        .max_ulp = 2});
+  table.add(Case{.name = "nan_to_num", .dtypes = {f16, f32, f64, i64}, .run = check_nan_to_num});
   table.add(bit_case("bitwise_and", nd::bitwise_and, [](Wide a, Wide b) -> Wide { return a & b; }));
   table.add(bit_case("bitwise_or", nd::bitwise_or, [](Wide a, Wide b) -> Wide { return a | b; }));
   table.add(bit_case("bitwise_xor", nd::bitwise_xor, [](Wide a, Wide b) -> Wide { return a ^ b; }));

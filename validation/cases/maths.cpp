@@ -56,6 +56,19 @@ const Family family("maths", [](Table& table) {
   unary("atanh", nd::atanh, [](Real x) { return std::atanh(x); }, {-1, 1});
   unary("erf", nd::erf, [](Real x) { return std::erf(x); }, {-6, 6});
   unary("erfc", nd::erfc, [](Real x) { return std::erfc(x); }, {-4, 28});
+  table.add(BinaryCase{.name = "logaddexp",
+                       .op = nd::logaddexp,
+                       .reference =
+                           [](Real a, Real b) {
+                             const Real shift = std::isfinite(a + b) ? std::fmax(a, b) : 0;
+                             return std::isinf(a) != std::isinf(b) && !std::isnan(a + b)
+                                        ? std::fmax(a, b)
+                                        : shift +
+                                              std::log(std::exp(a - shift) + std::exp(b - shift));
+                           },
+                       .domain = {-200, 200},
+                       .max_ulp = 4,
+                       .scale = 1});
   table.add(BinaryCase{.name = "atan2",
                        .op = nd::atan2,
                        .reference = [](Real y, Real x) { return std::atan2(y, x); },

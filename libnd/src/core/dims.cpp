@@ -11,6 +11,10 @@ namespace nd {
 
 void detail::fail_rank_limit() { fail<ShapeError>("an array can have at most {} axes", max_rank); }
 
+void detail::copy_dims(std::int64_t* to, const std::int64_t* from, int rank) noexcept {
+  std::copy_n(from, rank, to);
+}
+
 std::string detail::format_dims(std::span<const std::int64_t> values) {
   return fmt::format("[{}]", fmt::join(values, ", "));
 }

@@ -72,6 +72,10 @@ constexpr OpTable log10_op = Op<1>("log10", 12).floats([](auto x) { return sleef
 constexpr OpTable log1p_op = Op<1>("log1p", 6).floats([](auto x) { return log1p(x); });
 constexpr OpTable erf_op = Op<1>("erf", 6).floats([](auto x) { return erf(x); });
 constexpr OpTable erfc_op = Op<1>("erfc", 8).floats([](auto x) { return erfc(x); });
+constexpr OpTable logaddexp_op = Op<2>("logaddexp", 10).floats([](auto a, auto b) {
+  // Equal infinities have no difference.
+  return max(a, b) + log1p(exp(where(a == b, 0, -abs(a - b))));
+});
 constexpr OpTable hypot_op =
     Op<2>("hypot", 8).floats([](auto a, auto b) { return sleef::hypot(a, b); });
 constexpr OpTable pow_op =
@@ -98,6 +102,9 @@ NDArray log10(Operand x, Out out) { return apply(ND_DISPATCH(log10_op), {x}, out
 NDArray log1p(Operand x, Out out) { return apply(ND_DISPATCH(log1p_op), {x}, out); }
 NDArray erf(Operand x, Out out) { return apply(ND_DISPATCH(erf_op), {x}, out); }
 NDArray erfc(Operand x, Out out) { return apply(ND_DISPATCH(erfc_op), {x}, out); }
+NDArray logaddexp(Operand a, Operand b, Out out) {
+  return apply(ND_DISPATCH(logaddexp_op), {a, b}, out);
+}
 NDArray hypot(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(hypot_op), {a, b}, out); }
 
 NDArray pow(Operand base, Operand exponent, Out out) {

@@ -38,9 +38,7 @@ DType wider(DType dtype) {
 
 // A temporary lives to the end of its statement, and would keep the next op from reusing its
 // memory.
-NDArray take_over(const NDArray& temporary) {
-  return std::exchange(const_cast<NDArray&>(temporary), NDArray());
-}
+NDArray take_over(const NDArray& temporary) { return std::move(const_cast<NDArray&>(temporary)); }
 
 // A call on small C-contiguous arrays of one shape and of a dtype that the op has a kernel for,
 // and on numbers that take that dtype. Nothing is left to promote, broadcast or plan.

@@ -37,6 +37,7 @@ concept IntegerRange = requires(const T& range) {
 
 namespace detail {
 [[noreturn]] ND_API void fail_rank_limit();
+ND_API void copy_dims(std::int64_t* to, const std::int64_t* from, int rank) noexcept;
 ND_API std::string format_dims(std::span<const std::int64_t> values);
 ND_API std::ostream& print_dims(std::ostream& stream, std::span<const std::int64_t> values);
 }  // namespace detail
@@ -47,13 +48,12 @@ class Dims {
  public:
   using value_type = std::int64_t;
 
-  // Not defaulted: `Shape{}` would then clear the whole buffer.
-  Dims() noexcept {}  // NOLINT(modernize-use-equals-default)
-  Dims(std::initializer_list<Int> values) {
+  Dims() noexcept { std::memset(values_, 0, usual_bytes); }
+  Dims(std::initializer_list<Int> values) : Dims() {
     for (const Int value : values) push_back(value);
   }
   template <IntegerRange Range>
-  explicit(requires { typename Range::tag_type; }) Dims(const Range& values) {
+  explicit(requires { typename Range::tag_type; }) Dims(const Range& values) : Dims() {
     for (const auto value : values) push_back(Int(value));
   }
   Dims(const Dims& other) noexcept { copy(other); }
@@ -113,12 +113,14 @@ class Dims {
   using tag_type = Tag;
 
  private:
-  // Copies of a fixed size compile to a few moves, and nearly every array fits the first.
+  // This much is always initialised and copied: it takes a few moves, and nearly every array fits.
+  static constexpr int usual_rank = 4;
+  static constexpr std::size_t usual_bytes = usual_rank * sizeof(std::int64_t);
+
   void copy(const Dims& other) {
-    constexpr int usual_rank = 4;
     rank_ = other.rank_;
-    std::memcpy(values_, other.values_, usual_rank * sizeof(std::int64_t));
-    if (rank_ > usual_rank) std::memcpy(values_, other.values_, sizeof(values_));
+    std::memcpy(values_, other.values_, usual_bytes);
+    if (rank_ > usual_rank) detail::copy_dims(values_, other.values_, rank_);
   }
 
   int rank_ = 0;

@@ -32,11 +32,15 @@ class ND_API NDArray {
   explicit NDArray(const Shape& shape, DType dtype, Order order = Order::c);
 
   NDArray(const NDArray&) = default;
-  NDArray(NDArray&&) noexcept = default;
+  /// Leaves `other` empty and not `defined()`.
+  NDArray(NDArray&& other) noexcept { take(other); }
   ~NDArray() = default;
   /// Rebinds the handle. `a(0) = b` would change nothing, so it does not compile: use `assign`.
   NDArray& operator=(const NDArray&) & = default;
-  NDArray& operator=(NDArray&&) & noexcept = default;
+  NDArray& operator=(NDArray&& other) & noexcept {
+    if (this != &other) take(other);
+    return *this;
+  }
 
   /// @name Layout
   /// @{
@@ -241,6 +245,19 @@ class ND_API NDArray {
 
   NDArray(detail::StorageRef storage, void* data, DType dtype, const Shape& shape,
           const Strides& strides, bool is_read_only);
+
+  void take(NDArray& other) noexcept {
+    storage_ = std::move(other.storage_);
+    data_ = std::exchange(other.data_, nullptr);
+    size_ = std::exchange(other.size_, 0);
+    dtype_ = other.dtype_;
+    is_read_only_ = other.is_read_only_;
+    is_c_contiguous_ = std::exchange(other.is_c_contiguous_, true);
+    shape_ = other.shape_;
+    strides_ = other.strides_;
+    other.shape_ = {0};
+    other.strides_ = {1};
+  }
 
   [[nodiscard]] int checked_axis(std::int64_t axis) const {
     const std::int64_t from_front = axis < 0 ? axis + rank() : axis;

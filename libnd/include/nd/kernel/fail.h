@@ -6,6 +6,17 @@
 
 #include <string>
 
+namespace nd::detail {
+
+// Both are out of line, since instantiating fmt's writers in every file would double its build
+// time.
+ND_API std::string format_message(fmt::string_view format, fmt::format_args values);
+ND_API fmt::format_context::iterator format_text(const fmt::formatter<fmt::string_view>& formatter,
+                                                 fmt::string_view text,
+                                                 fmt::format_context& context);
+
+}  // namespace nd::detail
+
 // Shapes, strides and dtypes print the same in every message.
 
 FMT_BEGIN_NAMESPACE
@@ -20,22 +31,18 @@ struct fmt::is_range<nd::Dims<Tag>, char> : std::false_type {};
 template <class Tag>
 struct fmt::formatter<nd::Dims<Tag>> : fmt::formatter<fmt::string_view> {
   auto format(const nd::Dims<Tag>& dims, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(nd::to_string(dims), context);
+    return nd::detail::format_text(*this, nd::to_string(dims), context);
   }
 };
 
 template <>
 struct fmt::formatter<nd::DType> : fmt::formatter<fmt::string_view> {
   auto format(nd::DType dtype, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(nd::dtype_name(dtype), context);
+    return nd::detail::format_text(*this, nd::dtype_name(dtype), context);
   }
 };
 
 namespace nd {
-
-namespace detail {
-ND_API std::string format_message(fmt::string_view format, fmt::format_args values);
-}
 
 /// Throws a `Kind` whose message gives the op, the values and the rule.
 ///
@@ -44,7 +51,12 @@ ND_API std::string format_message(fmt::string_view format, fmt::format_args valu
 template <class Kind = ValueError, class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Values&...> format,
                                                  const Values&... values) {
-  throw Kind(detail::format_message(format, fmt::make_format_args(values...)));
+#if FMT_VERSION >= 100000
+  const fmt::string_view text = format.get();
+#else
+  const fmt::string_view text = format;
+#endif
+  throw Kind(detail::format_message(text, fmt::make_format_args(values...)));
 }
 
 }  // namespace nd

@@ -9,13 +9,13 @@ namespace nd::kernel {
 
 /// The least work worth a thread, counted in additions of one f32 element. It is a few times what
 /// waking the team costs.
-inline constexpr std::int64_t work_per_thread = 24 << 10;
+inline constexpr std::int64_t work_per_thread = 16 << 10;
 
 /// `a / b`, rounded up.
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), at most one for each thread.
-/// `work_per_item` is in the unit of `work_per_thread`; small jobs never touch OpenMP. The ranges
+/// `work_per_item` is in the unit of `work_per_thread`; small jobs wake no thread. The ranges
 /// depend on the thread count, so results must not depend on them. Ops that `body` calls run
 /// serially, and an exception that it throws reaches the caller.
 ND_API void parallel_for(std::int64_t count, std::int64_t work_per_item,

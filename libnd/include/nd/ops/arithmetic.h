@@ -29,6 +29,8 @@ ND_API NDArray minimum(Operand a, Operand b, Out out = {});
 ND_API NDArray maximum(Operand a, Operand b, Out out = {});
 /// `minimum(maximum(x, low), high)`, in one pass.
 ND_API NDArray clip(Operand x, Operand low, Operand high, Out out = {});
+/// `x` with NaN replaced by `nan`, and infinities by the largest finite values of its dtype.
+ND_API NDArray nan_to_num(const NDArray& x, double nan = 0, Out out = {});
 /// The magnitude.
 ND_API NDArray abs(Operand x, Out out = {});
 /// -1, 0 or 1; NaN stays.

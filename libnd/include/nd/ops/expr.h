@@ -91,6 +91,7 @@ template <class A, Traced<A> B> Expr minimum(const A& a, const B& b) { return de
 template <class A, Traced<A> B> Expr maximum(const A& a, const B& b) { return detail::record(maximum, a, b); }
 template <class A, Traced<A> B> Expr copysign(const A& a, const B& b) { return detail::record(copysign, a, b); }
 template <class A, Traced<A> B> Expr pow(const A& a, const B& b) { return detail::record(pow, a, b); }
+template <class A, Traced<A> B> Expr logaddexp(const A& a, const B& b) { return detail::record(logaddexp, a, b); }
 template <class A, Traced<A> B> Expr hypot(const A& a, const B& b) { return detail::record(hypot, a, b); }
 template <class A, Traced<A> B> Expr atan2(const A& a, const B& b) { return detail::record(atan2, a, b); }
 template <class A, Traced<A> B> Expr logical_and(const A& a, const B& b) { return detail::record(logical_and, a, b); }

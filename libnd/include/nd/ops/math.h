@@ -32,6 +32,8 @@ ND_API NDArray log2(Operand x, Out out = {});
 ND_API NDArray log10(Operand x, Out out = {});
 /// log(1 + x), accurate near 0.
 ND_API NDArray log1p(Operand x, Out out = {});
+/// `log(exp(a) + exp(b))`, without overflow. Its error is 4 ULP of the larger of the result and 1.
+ND_API NDArray logaddexp(Operand a, Operand b, Out out = {});
 /// The sine, of radians.
 ND_API NDArray sin(Operand x, Out out = {});
 /// The cosine, of radians.
