@@ -15,6 +15,10 @@ void detail::copy_dims(std::int64_t* to, const std::int64_t* from, int rank) noe
   std::copy_n(from, rank, to);
 }
 
+bool detail::same_dims(const std::int64_t* a, const std::int64_t* b, int rank) noexcept {
+  return std::equal(a, a + rank, b);
+}
+
 std::string detail::format_dims(std::span<const std::int64_t> values) {
   return fmt::format("[{}]", fmt::join(values, ", "));
 }

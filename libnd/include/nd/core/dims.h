@@ -38,6 +38,7 @@ concept IntegerRange = requires(const T& range) {
 namespace detail {
 [[noreturn]] ND_API void fail_rank_limit();
 ND_API void copy_dims(std::int64_t* to, const std::int64_t* from, int rank) noexcept;
+ND_API bool same_dims(const std::int64_t* a, const std::int64_t* b, int rank) noexcept;
 ND_API std::string format_dims(std::span<const std::int64_t> values);
 ND_API std::ostream& print_dims(std::ostream& stream, std::span<const std::int64_t> values);
 }  // namespace detail
@@ -104,7 +105,8 @@ class Dims {
 
   friend bool operator==(const Dims& a, const Dims& b) {
     if (a.rank_ != b.rank_) return false;
-    for (int axis = 0; axis < a.rank_; ++axis) {
+    if (a.rank_ > usual_rank) return detail::same_dims(a.values_, b.values_, a.rank_);
+    for (int axis = 0; axis < usual_rank && axis < a.rank_; ++axis) {
       if (a.values_[axis] != b.values_[axis]) return false;
     }
     return true;
