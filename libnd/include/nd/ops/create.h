@@ -83,8 +83,9 @@ template <class Container, Element T = typename Container::value_type>
 }
 
 /// A bool vector that is a copy of `values`. It is a template so that a braced list never matches.
-template <class Allocator>
-[[nodiscard]] NDArray array(const std::vector<bool, Allocator>& values) {
+template <class Bits>
+  requires std::is_same_v<Bits, std::vector<bool>>
+[[nodiscard]] NDArray array(const Bits& values) {
   return array(std::vector<std::uint8_t>(values.begin(), values.end())).astype(boolean);
 }
 
