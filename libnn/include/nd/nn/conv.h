@@ -13,10 +13,11 @@ namespace nd::nn {
 
 /// How a convolution is computed. All of them agree to rounding.
 enum class ConvAlgorithm : std::uint8_t {
-  automatic,  ///< `direct` for floats, `im2col` for integers.
+  automatic,  ///< `im2col` for integers; for floats, `winograd` where it pays, else `direct`.
   direct,     ///< Register-blocked products that read the windows in place. Floats only.
   im2col,     ///< Windows copied into bounded tiles, then GEMM. Exact for integers.
-  onednn      ///< oneDNN, if `has_onednn_convolution()`. Not for f64 or integers.
+  onednn,     ///< oneDNN, if `has_onednn_convolution()`. Not for f64 or integers.
+  winograd    ///< F(2x2, 3x3), for floats and a 3x3 kernel with stride, dilation and groups of 1.
 };
 
 /// True if the library was built with oneDNN.
