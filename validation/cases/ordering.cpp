@@ -1,4 +1,4 @@
-// Sorts, searches, quantiles and histograms.
+// Sorts, searches and statistics.
 
 #include <nd/ops/sort.h>
 #include <nd/ops/statistics.h>
@@ -169,6 +169,59 @@ void check_histogram(Trial& trial) {
   trial.expect(histogram(a, even.edges).counts, wanted, {}, "counts between given edges");
 }
 
+void check_isin(Trial& trial) {
+  const NDArray a = any_values(trial, trial.shape());
+  const NDArray set = any_values(trial, {trial.extent(40)});
+  const Tensor members = read(set);
+  const Tensor wanted = transform(read(a), [&](Real x) -> Real {
+    return std::find(members.values.begin(), members.values.end(), x) != members.values.end();
+  });
+  trial.expect(trial.call([&] { return isin(a, set); }), wanted);
+}
+
+void check_interp(Trial& trial) {
+  const NDArray known_y = trial.input({1 + trial.extent()});
+  const Tensor y = read(known_y);
+  const NDArray known_x =
+      trial.input_of(tabulate(y.shape, [](const Position& at) -> Real { return at[0] * at[0]; }));
+  const NDArray x = trial.input(trial.shape(), {-10, 500});
+  const Tensor wanted = transform(read(x), [&](Real place) {
+    const auto k = static_cast<std::int64_t>(std::sqrt(std::max<Real>(place, 0)));
+    if (place <= 0 || k + 1 >= y.size()) return y[std::min(k, y.size() - 1)];
+    return y[k] + (y[k + 1] - y[k]) * (place - k * k) / (2 * k + 1);
+  });
+  trial.expect(trial.call([&] { return interp(x, known_x, known_y); }), wanted,
+               {.ulp = 4, .scale = 2});
+}
+
+void check_moments(Trial& trial) {
+  const std::int64_t variables = trial.extent(8, 32);
+  const std::int64_t count = 3 + trial.extent(40, 256);
+  const NDArray a = trial.input({variables, count}, {5, 9});
+  const NDArray weights = trial.input({count}, {0.5, 2});
+  const Tensor x = read(a);
+  const Tensor w = read(weights);
+  Tensor means({variables});
+  Tensor averages({variables});
+  const Real weight = sum_of_magnitudes(w.values);
+  for_each_position(x.shape, [&](const Position& at) {
+    means[at[0]] += x.at(at);
+    averages[at[0]] += x.at(at) * w[at[1]] / weight;
+  });
+  for (Real& mean : means.values) mean /= count;  // last, so that a constant's mean is exact
+  Tensor c({variables, variables});
+  for_each_position({variables, variables, count}, [&](const Position& at) {
+    c(at[0], at[1]) +=
+        (x(at[0], at[2]) - means[at[0]]) * (x(at[1], at[2]) - means[at[1]]) / (count - 1);
+  });
+  const Tensor r = tabulate(c.shape, [&](const Position& at) {
+    return c.at(at) / std::sqrt(c(at[0], at[0]) * c(at[1], at[1]));
+  });
+  trial.expect(trial.call([&] { return cov(a); }), c, {.ulp = 16, .scale = 2}, "cov");
+  trial.expect(corrcoef(a.t(), {.rowvar = false}), r, {.ulp = 16, .scale = 1}, "corrcoef");
+  trial.expect(average(a, weights, 1), averages, {.ulp = 8}, "average");
+}
+
 const Family family("ordering", [](Table& table) {
   table.add(Case{.name = "sort",
                  .dtypes = each_key,
@@ -185,6 +238,10 @@ const Family family("ordering", [](Table& table) {
       Case{.name = "searchsorted", .dtypes = each_key, .run = check_searchsorted, .effort = 0.5});
   table.add(
       Case{.name = "histogram", .dtypes = {f32, f64, u8}, .run = check_histogram, .effort = 0.5});
+
+  table.add(Case{.name = "isin", .dtypes = {f32, i64}, .run = check_isin, .effort = 0.5});
+  table.add(Case{.name = "interp", .run = check_interp, .effort = 0.5});
+  table.add(Case{.name = "cov", .run = check_moments, .effort = 0.5, .covers = "corrcoef average"});
 
   const auto add = [&](const char* name, const ReductionOp& op, Real (*reference)(Lane),
                        DTypes dtypes = {f32}) {
@@ -215,6 +272,13 @@ const Family family("ordering", [](Table& table) {
       "percentile",
       [](const NDArray& x, const Axes& axes, Options o) { return percentile(x, 75, axes, o); },
       percentile_of<75>);
+  table.add(ReductionCase{
+      .name = "ptp",
+      .op = [](const NDArray& x, const Axes& axes, Options o) { return ptp(x, axes, o); },
+      .reference = [](Lane lane) { return percentile_of<100>(lane) - percentile_of<0>(lane); },
+      .dtypes = {f32},
+      .max_ulp = 0.5,
+      .least_count = 1});
 });
 
 }  // namespace

@@ -370,13 +370,16 @@ void check_closeness(Trial& trial) {
   const Tensor y = read(b);
   bool is_close = true;
   bool is_equal = true;
+  Tensor each(x.shape, 1);
   for (std::int64_t i = 0; i < x.size(); ++i) {
     if (x[i] == y[i] || (equal_nan && std::isnan(x[i]) && std::isnan(y[i]))) continue;
     is_equal = false;
-    is_close &= std::abs(x[i] - y[i]) <= 0.25 + 0.125 * std::abs(y[i]);
+    each[i] = std::abs(x[i] - y[i]) <= 0.25 + 0.125 * std::abs(y[i]);
+    is_close &= each[i] != 0;
   }
   const CloseOptions options{.rtol = 0.125, .atol = 0.25, .equal_nan = equal_nan};
   trial.expect(trial.call([&] { return allclose(a, b, options); }), is_close, {}, "allclose");
+  trial.expect(isclose(a, b, options), each, {}, "isclose");
   trial.expect(array_equal(a, b, {.equal_nan = equal_nan}), is_equal, {}, "array_equal");
 }
 
@@ -406,8 +409,10 @@ const Family family("reductions", [](Table& table) {
                  .run = [](Trial& trial) { check_distances(trial, true); },
                  .effort = 0.5});
   table.add(Case{.name = "unit_vector", .dtypes = typical, .run = check_unit_vector});
-  table.add(
-      Case{.name = "allclose", .dtypes = typical, .run = check_closeness, .covers = "array_equal"});
+  table.add(Case{.name = "allclose",
+                 .dtypes = typical,
+                 .run = check_closeness,
+                 .covers = "array_equal isclose"});
 });
 
 }  // namespace

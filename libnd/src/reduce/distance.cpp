@@ -3,6 +3,7 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/distance.h>
+#include <nd/ops/fuse.h>
 #include <nd/ops/reduce.h>
 
 #include <cmath>
@@ -98,6 +99,12 @@ NDArray measure(const Call& call, DType common, Metric metric) {
   });
 }
 
+void check_tolerances(std::string_view op, const CloseOptions& options) {
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail("{}: rtol {} and atol {} must not be negative", op, options.rtol, options.atol);
+  }
+}
+
 bool all_within(const Pair& pair, const Parameters& tolerances) {
   const Kernel& kernel = kernel_for(Comparison::not_close, pair.dtype());
   const auto count = [&](const Block& block) {
@@ -170,10 +177,18 @@ NDArray unit_vector(const NDArray& a, const Axes& axes) {
   return divide(a, divisor, kernel::allocate_like(a, a.shape(), dtype));
 }
 
+NDArray isclose(const NDArray& a, const NDArray& b, CloseOptions options) {
+  static const auto test = fuse([](Expr x, Expr y, Expr rtol, Expr atol, Expr equal_nan) {
+    const Expr is_within = abs(x - y) <= atol + rtol * abs(y);
+    return (x == y) | (is_within & isfinite(x) & isfinite(y)) | (isnan(x) & isnan(y) & equal_nan);
+  });
+  check_tolerances("isclose", options);
+  static_cast<void>(broadcast_shapes(a.shape(), b.shape(), "isclose"));
+  return test(a.as(f64), b.as(f64), options.rtol, options.atol, options.equal_nan);
+}
+
 bool allclose(const NDArray& a, const NDArray& b, CloseOptions options) {
-  if (!(options.rtol >= 0 && options.atol >= 0)) {
-    fail("allclose: rtol {} and atol {} must not be negative", options.rtol, options.atol);
-  }
+  check_tolerances("allclose", options);
   return all_within(Pair("allclose", a, b),
                     {.equal_nan = options.equal_nan, .rtol = options.rtol, .atol = options.atol});
 }

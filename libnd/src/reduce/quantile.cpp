@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "reduce/interpolate.h"
 #include "reduce/kernel.h"
 #include "reduce/key_loops.h"
 #include "reduce/lines.h"
@@ -24,14 +25,6 @@ struct Request {
   Shape fractions_shape = {};
   bool skips_nan = false;
 };
-
-double interpolate(double low, double high, double weight) {
-  if (weight == 0 || low == high) return low;
-  const double gap = high - low;
-  if (!std::isfinite(gap)) return low * (1 - weight) + high * weight;
-  // Working from the nearer end keeps the result between the two.
-  return weight < 0.5 ? low + gap * weight : high - gap * (1 - weight);
-}
 
 // Puts the two keys around each quantile of one line in `pairs`, and the share of the second in
 // `weights`. Consecutive quantiles lie `pitch` entries apart. Without a quantile, the weight is

@@ -57,6 +57,28 @@ TEST(Searchsorted, IntegersAreNotRoundedToANarrowFloat) {
   EXPECT_TRUE(holds(searchsorted(array({0x1p24F}), array({(1 << 24) + 1})), {1}));
 }
 
+TEST(Interp, EndsStepsAndBadPoints) {
+  const NDArray known_x = array({0, 1, 1, 3});
+  const NDArray known_y = array({0.0, 2.0, 5.0, 1.0});
+  const NDArray x = array({-1.0, 0.5, 1.0, 2.0, 3.0, 4.0, nan});
+  EXPECT_TRUE(holds(interp(x, known_x, known_y), {0, 1, 5, 3, 1, 1, nan}));
+  EXPECT_TRUE(
+      holds(interp(x, known_x, known_y, {.left = -9, .right = 9}), {-9, 1, 5, 3, 1, 9, nan}));
+  EXPECT_TRUE(refuses([&] { return interp(x, known_y, known_y); }, "ascending"));
+  EXPECT_TRUE(refuses<ShapeError>([&] { return interp(x, known_x, x); }, "[7]"));
+}
+
+TEST(Statistics, WeightsFollowTheNamedAxis) {
+  const NDArray a = array({{1, 2}, {3, 4}});
+  EXPECT_TRUE(holds(average(a, array({3, 1}), 0), {1.5, 2.5}));
+  EXPECT_TRUE(holds(average(a, array({3, 1}), 1), {1.25, 3.25}));
+  EXPECT_TRUE(refuses([&] { return average(a, array({1, -1}), 0); }, "add up to 0"));
+  EXPECT_TRUE(refuses<ShapeError>([&] { return average(a, ones({3}), 0); }, "average"));
+  EXPECT_TRUE(
+      holds(corrcoef(array({{0.1, 0.1, 0.1}, {1.0, 2.0, 4.0}})), {nan, nan, nan, 1}, 1e-15));
+  EXPECT_TRUE(refuses<ShapeError>([] { return cov(ones({2, 2, 2})); }, "[2, 2, 2]"));
+}
+
 TEST(Quantile, SeveralAtOnceComeFirstInTheResult) {
   const NDArray a = array({{4, 1, 3, 2}, {10, 40, 20, 30}});
   EXPECT_TRUE(matches(quantile(a, array({0.0, 0.5, 1.0}), 1),

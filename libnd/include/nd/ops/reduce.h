@@ -96,7 +96,7 @@ ND_API NDArray nanvar(const NDArray& a, const Axes& axes, VarianceOptions option
 /// `stddev` of the elements that are not NaN.
 ND_API NDArray nanstddev(const NDArray& a, const Axes& axes, VarianceOptions options, Out out = {});
 
-/// Options of `allclose`.
+/// Options of `allclose` and `isclose`.
 struct CloseOptions {
   double rtol = 1e-5;      ///< The tolerance relative to `abs(b)`.
   double atol = 1e-8;      ///< The absolute tolerance.
@@ -106,6 +106,9 @@ struct CloseOptions {
 /// True if `abs(a - b) <= atol + rtol * abs(b)` everywhere. `a` and `b` broadcast. An infinity is
 /// close only to itself.
 [[nodiscard]] ND_API bool allclose(const NDArray& a, const NDArray& b, CloseOptions options = {});
+
+/// The test of `allclose` for each element, as bool.
+[[nodiscard]] ND_API NDArray isclose(const NDArray& a, const NDArray& b, CloseOptions options = {});
 
 /// Options of `array_equal`.
 struct EqualOptions {

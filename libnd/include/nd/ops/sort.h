@@ -2,6 +2,8 @@
 
 #include <nd/core/ndarray.h>
 
+#include <optional>
+
 // Sorting and searching. NaN ranks above every number, and -0 equals 0. Indices are i64, and equal
 // elements keep their order.
 
@@ -59,5 +61,19 @@ enum class Side : std::uint8_t { left, right };
 /// order. That `sorted` is in order is not checked.
 [[nodiscard]] ND_API NDArray searchsorted(const NDArray& sorted, const NDArray& values,
                                           Side side = Side::left);
+
+/// True where an element of `a` equals some element of `set`. NaN is in no set.
+[[nodiscard]] ND_API NDArray isin(const NDArray& a, const NDArray& set);
+
+/// What `interp` gives outside the known points.
+struct InterpOptions {
+  std::optional<double> left;   ///< By default the first known value.
+  std::optional<double> right;  ///< By default the last known value.
+};
+
+/// The broken line through the points (`known_x`, `known_y`), at each of `x`, as f64. Throws
+/// ValueError unless `known_x` is finite and ascending.
+[[nodiscard]] ND_API NDArray interp(const NDArray& x, const NDArray& known_x,
+                                    const NDArray& known_y, const InterpOptions& options = {});
 
 }  // namespace nd

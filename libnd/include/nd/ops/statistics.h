@@ -4,7 +4,7 @@
 
 #include <optional>
 
-// Order statistics and histograms. Quantiles interpolate linearly between the two nearest elements,
+// Statistics and histograms. Quantiles interpolate linearly between the two nearest elements,
 // as NumPy's do by default. Floats keep their dtype and integers give f64. The quantile of nothing
 // is NaN, and so is that of anything that holds a NaN.
 
@@ -30,6 +30,26 @@ namespace nd {
 [[nodiscard]] ND_API NDArray nanmedian(const NDArray& a, const Axes& axes = {},
                                        ReduceOptions options = {});
 
+/// The range, `max - min`, in the dtype of `a`.
+[[nodiscard]] ND_API NDArray ptp(const NDArray& a, const Axes& axes = {},
+                                 ReduceOptions options = {});
+/// The weighted mean. `weights` broadcast to `a`, or are a vector along the one axis that is named.
+/// Throws ValueError where they add up to 0.
+[[nodiscard]] ND_API NDArray average(const NDArray& a, const NDArray& weights,
+                                     const Axes& axes = {}, ReduceOptions options = {});
+
+/// Options of `cov` and `corrcoef`.
+struct CovarianceOptions {
+  bool rowvar = true;  ///< Each row is a variable, as in NumPy. False for a table of examples.
+  double ddof = 1;     ///< The divisor is the number of observations minus this.
+};
+
+/// The covariance of every pair of variables in a matrix. A vector is one variable, and gives [1,
+/// 1].
+[[nodiscard]] ND_API NDArray cov(const NDArray& a, CovarianceOptions options = {});
+/// Pearson's correlation of every pair of variables; NaN for one that is constant.
+[[nodiscard]] ND_API NDArray corrcoef(const NDArray& a, CovarianceOptions options = {});
+
 /// @name Options without axes
 /// @{
 // clang-format off
@@ -39,6 +59,8 @@ inline NDArray nanquantile(const NDArray& a, double q, ReduceOptions options) { 
 inline NDArray percentile(const NDArray& a, double percent, ReduceOptions options) { return percentile(a, percent, Axes(), options); }
 inline NDArray median(const NDArray& a, ReduceOptions options) { return median(a, Axes(), options); }
 inline NDArray nanmedian(const NDArray& a, ReduceOptions options) { return nanmedian(a, Axes(), options); }
+inline NDArray ptp(const NDArray& a, ReduceOptions options) { return ptp(a, Axes(), options); }
+inline NDArray average(const NDArray& a, const NDArray& weights, ReduceOptions options) { return average(a, weights, Axes(), options); }
 // clang-format on
 /// @}
 
