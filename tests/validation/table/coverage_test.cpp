@@ -1,0 +1,111 @@
+// Every public op, activation, loss and updater has a row in the case table.
+
+#include <gtest/gtest.h>
+#include <nd/nn/activations.h>
+#include <nd/nn/losses.h>
+#include <nd/updaters/updater.h>
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "validation/table.h"
+
+namespace nd::validation {
+namespace {
+
+using Names = std::vector<std::string>;
+
+/// Public functions of the ops' headers that compute no values for a reference to check.
+const Names not_ops{"empty", "empty_like", "has_onednn_convolution"};
+
+/// "conv2d.backward" and "conv2d_backward" are the same name.
+std::string letters_of(const std::string& name) {
+  std::string letters;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters;
+}
+
+Names without_a_row(const Names& names) {
+  static const std::set<std::string> known = [] {
+    std::set<std::string> found;
+    for (const std::string& name : not_ops) found.insert(letters_of(name));
+    const Table table = Table::registered();
+    for (const auto& [family, row] : table.rows()) {
+      std::istringstream words(row.name.substr(0, row.name.find('.')) + " " + row.name + " " +
+                               row.covers);
+      for (std::string word; words >> word;) found.insert(letters_of(word));
+    }
+    return found;
+  }();
+  Names missing;
+  for (const std::string& name : names) {
+    if (!known.contains(letters_of(name))) missing.push_back(name);
+  }
+  return missing;
+}
+
+/// The functions that `header` declares with `marker`, outside namespace detail.
+Names declared_in(const std::filesystem::path& header, const std::string& marker = "ND_API ") {
+  std::ifstream stream(header);
+  EXPECT_TRUE(stream.is_open()) << header;
+  Names names;
+  bool is_detail = false;
+  for (std::string line; std::getline(stream, line);) {
+    if (line.find("namespace detail") != std::string::npos) is_detail = line.ends_with("{");
+    const std::size_t end = line.find('(', line.find(marker));
+    if (is_detail || end == std::string::npos) continue;
+    const std::size_t start = line.rfind(' ', end) + 1;
+    if (line.compare(start, 8, "operator") != 0) names.push_back(line.substr(start, end - start));
+  }
+  return names;
+}
+
+/// All of them, where GoogleTest would print only the first few.
+std::string joined(const Names& names) {
+  std::string text;
+  for (const std::string& name : names) text += name + " ";
+  return text;
+}
+
+const std::filesystem::path libnd = ND_SOURCE_DIR "/libnd/include/nd";
+const std::filesystem::path libnn = ND_SOURCE_DIR "/libnn/include/nd/nn";
+
+TEST(Coverage, FindsDeclarationsAndNoticesAMissingRow) {
+  EXPECT_EQ(declared_in(libnd / "ops/scan.h"), (Names{"cumsum", "cumprod", "cummin", "cummax"}));
+  EXPECT_EQ(without_a_row({"dup", "no_such_op"}), Names{"no_such_op"});
+}
+
+TEST(Coverage, EveryOpOfLibndHasARow) {
+  for (const auto& header : std::filesystem::directory_iterator(libnd / "ops")) {
+    EXPECT_EQ(joined(without_a_row(declared_in(header))), "") << header;
+  }
+  EXPECT_EQ(joined(without_a_row(declared_in(libnd / "linalg.h"))), "");
+}
+
+TEST(Coverage, EveryConvolutionAndPoolHasARow) {
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "conv.h"))), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "pool.h"))), "");
+}
+
+TEST(Coverage, EveryActivationHasARow) {
+  EXPECT_EQ(joined(without_a_row(nn::activation_names())), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "activations.h", "ND_API NDArray "))), "");
+}
+
+TEST(Coverage, EveryLossHasARow) { EXPECT_EQ(joined(without_a_row(nn::loss_names())), ""); }
+
+TEST(Coverage, EveryUpdaterHasARow) { EXPECT_EQ(joined(without_a_row(updaters::names())), ""); }
+
+TEST(Coverage, NoTwoRowsHaveOnePath) {
+  std::set<std::string> paths;
+  const Table table = Table::registered();
+  for (const Table::Row& row : table.rows())
+    EXPECT_TRUE(paths.insert(row.path()).second) << row.path();
+}
+
+}  // namespace
+}  // namespace nd::validation
