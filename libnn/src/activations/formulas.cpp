@@ -8,11 +8,15 @@
 #include <cstring>
 #include <numbers>
 
+#include "activations/pieces.h"
+
 #define HWY_TARGET_INCLUDE "activations/formulas.cpp"
 #include <hwy/foreach_target.h>
 
 #include <nd/kernel/map-inl.h>
-#include <nd/kernel/math-inl.h>
+
+#include "activations/pieces-inl.h"
+#include "decay-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -32,10 +36,10 @@ struct Logistic {
   V slope;
 
   HWY_INLINE explicit Logistic(V x) {
-    const V e = exp(-abs(x));
-    const V r = 1 / (1 + e);
-    value = where(x < 0, e * r, r);
-    slope = e * r * r;
+    const V e = decay(copysign(x, -1));
+    const V sum = 1 + e;
+    value = where(x < 0, e, 1) / sum;
+    slope = e / (sum * sum);
   }
 };
 
@@ -105,7 +109,7 @@ template <class V> struct ThresholdedRelu {
 template <class V> struct Elu {
   double below, above;  // the slopes on either side of 0
   V value(V x) const { return where(x < 0, below * expm1(at_most(x, 0)), above * x); }
-  V backward(V x, V g) const { return where(x >= 0, above, below * exp(at_most(x, 0))) * g; }
+  V backward(V x, V g) const { return where(x >= 0, above, below * decay(at_most(x, 0))) * g; }
   V backward_from_output(V y, V g) const { return where(y >= 0, above, y + below) * g; }
 };
 
@@ -124,7 +128,7 @@ template <class V> struct RectifiedTanh {
 
 template <class V> struct Softplus {
   // log(1 + exp(x)) overflows float near x = 89; exp(-|x|) never exceeds 1.
-  V value(V x) const { return at_least(x, 0) + log1p(exp(-abs(x))); }
+  V value(V x) const { return at_least(x, 0) + log1p_of_decay(decay(-abs(x))); }
   V backward(V x, V g) const { return Logistic<V>(x).value * g; }
 };
 
@@ -154,14 +158,20 @@ struct RationalTanh {
 
 template <class V>
 struct Swish {
-  double beta;
-
-  V value(V x) const { return at_least(x, -saturation) * Logistic<V>(beta * x).value; }
+  V value(V x) const { return at_least(x, -saturation) * Logistic<V>(x).value; }
   V backward(V x, V g) const {
-    const V u = beta * clamp(x, -saturation, saturation);
-    const Logistic<V> gate(u);
-    return fma(u, gate.slope, gate.value) * g;
+    x = clamp(x, -saturation, saturation);
+    const Logistic<V> gate(x);
+    return fma(x, gate.slope, gate.value) * g;
   }
+};
+
+template <class V>
+struct GeluSigmoid {
+  static constexpr double steepness = 1.702;
+
+  V value(V x) const { return at_least(x, -saturation) * Logistic<V>(steepness * x).value; }
+  V backward(V x, V g) const { return Swish<V>().backward(steepness * x, g); }
 };
 
 // (1 + tanh(u)) / 2 is the logistic function of 2u, which does not cancel below 0.
@@ -192,6 +202,23 @@ struct Gelu {
   }
 };
 
+// In f32, short polynomials are within rounding of erfc at the size of the result near 0, for a
+// third of its instructions. GELU is max(x, 0) less a dip that is the same on both sides.
+template <>
+struct Gelu<Vec<float>> {
+  using V = Vec<float>;
+  const nn::detail::Pieces& tail = nn::detail::normal_tail();
+  const nn::detail::Pieces& slope_below = nn::detail::gelu_slope_below_zero();
+
+  static V size_of(V x) { return at_most(abs(x), nn::detail::Pieces::end); }
+
+  V value(V x) const { return fma(-size_of(x), evaluate(tail, size_of(x)), at_least(x, 0)); }
+  V backward(V x, V g) const {
+    const V below = evaluate(slope_below, size_of(x));
+    return where(x > 0, 1 - below, below) * g;
+  }
+};
+
 // With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2), which is 1 from x = 21.
 template <class V>
 struct Mish {
@@ -218,7 +245,9 @@ struct Directed {
   F formula;
 
   explicit Directed(const Constants& constants) {
-    if constexpr (!std::is_empty_v<F>) std::memcpy(&formula, constants.data(), sizeof formula);
+    if constexpr (std::is_trivially_default_constructible_v<F> && !std::is_empty_v<F>) {
+      std::memcpy(&formula, constants.data(), sizeof formula);
+    }
   }
 
   template <class... Values>
@@ -265,8 +294,9 @@ FormulaKernels kernels_for(Formula formula) {
     case Formula::softsign:         return compile<T, Softsign>(2);
     case Formula::swish:            return compile<T, Swish>(4);
     case Formula::mish:             return compile<T, Mish>(4);
-    case Formula::gelu:             return compile<T, Gelu>(6);
+    case Formula::gelu:             return compile<T, Gelu>(4);
     case Formula::gelu_tanh:        return compile<T, GeluTanh>(5);
+    case Formula::gelu_sigmoid:     return compile<T, GeluSigmoid>(4);
     case Formula::prelu:            return compile<T, Prelu, 2>(1);
     case Formula::dropout:          break;
   }

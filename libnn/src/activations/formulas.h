@@ -26,6 +26,7 @@ enum class Formula : std::uint8_t {
   mish,
   gelu,
   gelu_tanh,
+  gelu_sigmoid,
   /// These take one more array, last: the slopes, or uniform draws.
   prelu,
   dropout,

@@ -11,8 +11,9 @@
 #define HWY_TARGET_INCLUDE "activations/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include <nd/kernel/math-inl.h>
 #include <nd/kernel/rows-inl.h>
+
+#include "decay-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -36,7 +37,7 @@ HWY_INLINE auto largest_input(const Row& row) {
 /// Keeps `exp(input - top)` in the result for a later pass, and returns it.
 template <bool is_masked, class At, class V>
 HWY_INLINE V keep_exp(At at, V top) {
-  const V e = if_present<is_masked>(at, exp(at.load(input) - top), 0);
+  const V e = if_present<is_masked>(at, decay(at.load(input) - top), 0);
   at.store(result, e);
   return e;
 }
@@ -82,7 +83,7 @@ struct LogSoftmax {
   template <class Row, class V = typename Row::V>
   void operator()(const Row& row) const {
     const V top = largest_input<false>(row);
-    const V log_total = log(row.sum([&](auto at) { return exp(at.load(input) - top); }));
+    const V log_total = log(row.sum([&](auto at) { return decay(at.load(input) - top); }));
     // Adding `top` to the logarithm first would round it away in a row of large values.
     row.each([&](auto at) { at.store(result, at.load(input) - top - log_total); });
   }

@@ -78,9 +78,10 @@ class Evaluation {
            loss_.name);
     }
     if (loss_.is(TermFormula::cross_entropy) && role == Role::softmax) {
-      return rows(loss_.takes_class_indices ? RowFormula::sparse_softmax_entropy
-                                            : RowFormula::softmax_entropy,
-                  z, outputs);
+      if (!loss_.takes_class_indices) return rows(RowFormula::softmax_entropy, z, outputs);
+      const bool is_plain = loss_.label_smoothing == 0 && !is_given(weights_);
+      return rows(is_plain ? RowFormula::one_hot_entropy : RowFormula::sparse_softmax_entropy, z,
+                  outputs);
     }
     if (loss_.is(TermFormula::binary_entropy) && role == Role::sigmoid) {
       return terms(TermFormula::logit_entropy, labels_, z, nullptr, outputs);
@@ -123,9 +124,9 @@ class Evaluation {
   }
 
   [[nodiscard]] double rows(RowFormula formula, const NDArray& a, LossOutputs outputs) const {
-    const RowExtent label_extent = formula == RowFormula::sparse_softmax_entropy ? RowExtent::one
-                                   : formula == RowFormula::mixture              ? RowExtent::own
-                                                                                 : RowExtent::full;
+    const RowExtent label_extent = loss_.takes_class_indices        ? RowExtent::one
+                                   : formula == RowFormula::mixture ? RowExtent::own
+                                                                    : RowExtent::full;
     return kernel::rows(
         loss_.name, kernel_of(formula, batch_.dtype, constants_), a.shape(), batch_.axis,
         batch_.dtype,

@@ -26,6 +26,7 @@ enum class TermFormula : std::uint8_t {
 enum class RowFormula : std::uint8_t {
   softmax_entropy,  ///< Cross-entropy of the softmax of its input.
   sparse_softmax_entropy,
+  one_hot_entropy,  ///< The same, without weights or smoothing.
   cosine,
   multi_label,
   mixture,

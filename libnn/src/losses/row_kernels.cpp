@@ -8,8 +8,9 @@
 #define HWY_TARGET_INCLUDE "losses/row_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <nd/kernel/math-inl.h>
 #include <nd/kernel/rows-inl.h>
+
+#include "decay-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -46,7 +47,7 @@ struct SoftmaxEntropy {
     const V top = row.max([&](auto at) { return at.load(predictions); });
     const auto sums = row.sums([&](auto at) {
       const V below = at.load(predictions) - top;
-      const V e = exp(below);
+      const V e = decay(below);
       const V t = target(at);
       at.store(gradient, e);
       return std::array<V, 3>{e, t, where(t == 0, 0, t * below)};
@@ -56,6 +57,26 @@ struct SoftmaxEntropy {
       row.each([&](auto at) { write(at, fma(at.load(gradient), share, -target(at))); });
     }
     return sums[1] * log(sums[0]) - sums[2];
+  }
+};
+
+// The usual case, one class with no weights or smoothing, needs no targets in its passes.
+struct OneHotEntropy {
+  template <class Row, class V>
+  static V score(const Row& row, const LossConstants& c, GradientWriter<V> write) {
+    const V label = row.get(labels);
+    const V top = row.max([&](auto at) { return at.load(predictions); });
+    const V total = row.sum([&](auto at) {
+      const V e = decay(at.load(predictions) - top);
+      at.store(gradient, e);
+      return e;
+    });
+    if (c.wants_gradient) {
+      const V share = 1 / total;
+      row.each([&](auto at) { write(at, at.load(gradient) * share); });
+      row.add_at(gradient, label, -write.factor);
+    }
+    return log(total) + (top - row.pick(predictions, label));
   }
 };
 
@@ -100,7 +121,7 @@ struct MultiLabel {
     const auto sums = row.sums([&](auto at) {
       const V y = at.load(labels);
       const V a = at.load(predictions);
-      const V e = exp(where(y > 0, -a - top_positive, a - top_negative));
+      const V e = decay(where(y > 0, -a - top_positive, a - top_negative));
       at.store(gradient, e);
       return std::array<V, 3>{where(y > 0, e, 0), where(y > 0, 0, e),
                               where(y > 0, 1, at_least(y, 0))};
@@ -151,11 +172,13 @@ struct MixtureDensity {
       top_joint = at_least(top_joint, joint);
     }
 
-    const auto prior = [&](std::int64_t i) { return exp(logit(i).load(predictions) - top_logit); };
+    const auto prior = [&](std::int64_t i) {
+      return decay(logit(i).load(predictions) - top_logit);
+    };
     V priors = 0;
     V joints = 0;
     for (std::int64_t i = 0; i < components; ++i) {
-      const V joint = exp(logit(i).load(gradient) - top_joint);
+      const V joint = decay(logit(i).load(gradient) - top_joint);
       logit(i).store(gradient, joint);
       priors += prior(i);
       joints += joint;
@@ -203,6 +226,8 @@ kernel::RowKernel row_loss_for(RowFormula formula, const LossConstants* constant
       return row_kernel<T, Masked<SoftmaxEntropy<false>>>(constants);
     case RowFormula::sparse_softmax_entropy:
       return row_kernel<T, Masked<SoftmaxEntropy<true>>>(constants);
+    case RowFormula::one_hot_entropy:
+      return row_kernel<T, Masked<OneHotEntropy>>(constants);
     case RowFormula::cosine:
       return row_kernel<T, Masked<Cosine>>(constants);
     case RowFormula::multi_label:

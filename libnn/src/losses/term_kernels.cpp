@@ -8,8 +8,9 @@
 #define HWY_TARGET_INCLUDE "losses/term_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <nd/kernel/math-inl.h>
 #include <nd/kernel/rows-inl.h>
+
+#include "decay-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -65,10 +66,10 @@ HWY_INLINE Term<V> term(V y, V a, const LossConstants& c) {
     return {yes.value + no.value, where((a < clip) | (1 - a < clip), 0, yes.slope - no.slope)};
   } else if constexpr (formula == logit_entropy) {
     y = smoothed(y, c);
-    const V e = exp(-abs(a));
+    const V e = decay(-abs(a));
     const V unlikely = e / (1 + e);  // the probability of the outcome that `a` speaks against
     const V wrong = where(a > 0, 1 - y, y);
-    return {where(wrong == 0, 0, wrong * abs(a)) + log1p(e),
+    return {where(wrong == 0, 0, wrong * abs(a)) + log1p_of_decay(e),
             where(a > 0, wrong - unlikely, unlikely - wrong)};
   } else if constexpr (formula == divergence) {
     y = clamp(y, c.parameter, 1);

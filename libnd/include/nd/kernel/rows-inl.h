@@ -26,6 +26,8 @@
 #include <nd/kernel/map-inl.h>
 #include <nd/kernel/rows.h>
 
+#include <hwy/cache_control.h>
+
 #include <array>
 
 HWY_BEFORE_NAMESPACE();
@@ -89,10 +91,16 @@ class RowAlong {
   /// Sets a `RowExtent::one` operand.
   HWY_INLINE void put(int operand, V value) const { *start(operand) = first_lane(value); }
 
-  /// Calls `body(at)` all along the row.
+  /// The element at `index`, which must be a position in the row.
+  HWY_INLINE V pick(int operand, V index) const { return element(operand, index); }
+  /// Adds `value` to the element at `index`, which must be a position in the row.
+  HWY_INLINE void add_at(int operand, V index, V value) const {
+    element(operand, index) += first_lane(value);
+  }
+
+  /// Calls `body(at)` all along the row, or from position `k` on.
   template <class Body>
-  HWY_INLINE void each(const Body& body) const {
-    std::int64_t k = 0;
+  HWY_INLINE void each(const Body& body, std::int64_t k = 0) const {
     for (; k + V::lanes <= width(); k += V::lanes) body(At<false>{*this, k});
     if (k < width()) body(At<true>{*this, k});
   }
@@ -102,8 +110,14 @@ class RowAlong {
   HWY_INLINE V max(const Term& term) const {
     const V lowest = -V::infinity();
     V top = lowest;
-    each([&](auto at) { top = at_least(top, at.inside(term(at), lowest)); });
-    return max_of_lanes(top);
+    V other = lowest;  // two chains hide the latency
+    std::int64_t k = 0;
+    for (; k + 2 * V::lanes <= width(); k += 2 * V::lanes) {
+      top = at_least(top, term(At<false>{*this, k}));
+      other = at_least(other, term(At<false>{*this, k + V::lanes}));
+    }
+    each([&](auto at) { top = at_least(top, at.inside(term(at), lowest)); }, k);
+    return max_of_lanes(at_least(top, other));
   }
 
   /// Several sums in one pass: `terms(at)` returns a std::array of Vec, and so does this.
@@ -116,6 +130,8 @@ class RowAlong {
     double earlier[count] = {};
     Sums part;
     const auto add = [&](auto at) {
+      // Sums are where the arithmetic is, so the next row can arrive meanwhile.
+      hwy::Prefetch(start(0) + pointers_.pitch[0] + at.first);
       const Sums values = terms(at);
       for (std::size_t i = 0; i < count; ++i) part[i] += at.inside(values[i], 0);
     };
@@ -142,6 +158,10 @@ class RowAlong {
  private:
   HWY_INLINE T* start(int operand) const {
     return pointers_.data[operand] + row_ * pointers_.pitch[operand];
+  }
+
+  HWY_INLINE T& element(int operand, V index) const {
+    return start(operand)[static_cast<std::int64_t>(first_lane(index))];
   }
 
   const RowPointers<T>& pointers_;
@@ -172,6 +192,15 @@ class RowsAcross {
   HWY_INLINE bool has(int operand) const { return pointers_.data[operand] != nullptr; }
   HWY_INLINE V get(int operand) const { return at(0).load(operand); }
   HWY_INLINE void put(int operand, V value) const { at(0).store(operand, value); }
+  HWY_INLINE V pick(int operand, V index) const {
+    V found = 0;
+    each([&](At at) { found = where(at.index() == index, at.load(operand), found); });
+    return found;
+  }
+  HWY_INLINE void add_at(int operand, V index, V value) const {
+    each(
+        [&](At at) { at.store(operand, at.load(operand) + where(at.index() == index, value, 0)); });
+  }
   /// Any position. A formula that needs this is compiled by `across_kernel`.
   HWY_INLINE At at(std::int64_t k) const { return {*this, k}; }
 
@@ -250,7 +279,7 @@ HWY_FLATTEN double run_across(const kernel::RowTile& tile, const void* parameter
 template <class T, class Formula>
 HWY_FLATTEN double run_total(const kernel::RowTile& tile, const void* parameters) {
   RowPointers<T> pointers(tile);
-  pointers.width = tile.rows;
+  pointers.width = pointers.pitch[0] = tile.rows;
   return first_lane(RowAlong<T>(pointers, 0).sum(formula_from<Formula>(parameters)));
 }
 

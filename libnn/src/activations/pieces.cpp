@@ -1,0 +1,47 @@
+#include "activations/pieces.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace nd::nn::detail {
+namespace {
+
+double tail(double size) { return std::erfc(size / std::numbers::sqrt2) / 2; }
+
+double slope(double size) {
+  return tail(size) - size * std::exp(-size * size / 2) / std::sqrt(2 * std::numbers::pi);
+}
+
+}  // namespace
+
+Pieces::Pieces(double (*function)(double)) {
+  for (int piece = 0; piece < count - 1; ++piece) {
+    double nodes[terms];
+    double c[terms];
+    for (int i = 0; i < terms; ++i) {
+      nodes[i] = spacing / 2 * std::cos(std::numbers::pi * (i + 0.5) / terms);
+      c[i] = function(piece * spacing + nodes[i]);
+    }
+    // Newton's divided differences, and then his nested form multiplied out.
+    for (int order = 1; order < terms; ++order) {
+      for (int i = terms - 1; i >= order; --i)
+        c[i] = (c[i] - c[i - 1]) / (nodes[i] - nodes[i - order]);
+    }
+    for (int node = terms - 2; node >= 0; --node) {
+      for (int i = node; i < terms - 1; ++i) c[i] -= nodes[node] * c[i + 1];
+    }
+    for (int i = 0; i < terms; ++i) coefficients[i][piece] = static_cast<float>(c[i]);
+  }
+}
+
+const Pieces& normal_tail() {
+  static const Pieces pieces(tail);
+  return pieces;
+}
+
+const Pieces& gelu_slope_below_zero() {
+  static const Pieces pieces(slope);
+  return pieces;
+}
+
+}  // namespace nd::nn::detail

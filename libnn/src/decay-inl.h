@@ -1,0 +1,49 @@
+// exp and log1p for the arguments that stable formulas give them, where they need no special cases
+// and take about half the instructions. Compiled once per target.
+
+#if defined(ND_NN_DECAY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ND_NN_DECAY_INL_H
+#undef ND_NN_DECAY_INL_H
+#else
+#define ND_NN_DECAY_INL_H
+#endif
+
+#include <nd/kernel/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace nd::HWY_NAMESPACE {
+
+/// `exp(x)` for `x` <= 0 or NaN, within 2.5 ULP. It is exactly 1 at 0.
+template <class T>
+HWY_INLINE Vec<T> decay(Vec<T> x) {
+  using F = math::Format<T>;
+  if constexpr (F::is_f32) {
+    x = at_least(x, -F::exp_limit);
+    const Vec<T> n = math::nearest_integer(x, std::numbers::log2e);
+    const Vec<T> r = fma(n, -F::ln2_low, fma(n, -F::ln2_high, x));
+    // The polynomial of least relative error for e^r, where |r| <= ln(2) / 2.
+    return math::scale(
+        polynomial(r, 1, 0.999999706, 0.499991477, 0.166676383, 0.0418981843, 8.29026973e-3), n);
+  } else {
+    return exp(x);
+  }
+}
+
+/// `log1p(e)` for `e` from 0 to 1, or NaN.
+template <class T>
+HWY_INLINE Vec<T> log1p_of_decay(Vec<T> e) {
+  if constexpr (math::Format<T>::is_f32) {
+    // The series of 2 atanh(t / 2), where t is at most 2/3.
+    const Vec<T> t = e / fma(e, 0.5, 1);
+    const Vec<T> z = t * t;
+    return fma(t * z, polynomial(z, 1. / 12, 1. / 80, 1. / 448, 1. / 2304, 1. / 11264, 1. / 53248),
+               t);
+  } else {
+    return log1p(e);
+  }
+}
+
+}  // namespace nd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
