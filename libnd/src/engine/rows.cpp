@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "engine/narrow.h"
+
 namespace nd::kernel {
 namespace {
 
@@ -94,7 +96,7 @@ class Pass {
   /// to go along, which is worth it only where a plain running sum across would lose accuracy.
   [[nodiscard]] bool prefers_across() const {
     const bool rows_are_dense = streams_[0].step == 1;
-    return rows_ >= 4 && width_ <= (rows_are_dense ? 24 : 128);
+    return rows_ >= 4 && width_ <= (rows_are_dense ? 5 * lanes() / 2 : 128);
   }
 
   double run(Orientation orientation, TileFunction function, const void* parameters, int cost) {
@@ -263,6 +265,12 @@ class Pass {
       stage<Access::read>(k, place, tile, block(k, inner, outer), is_padded);
     }
 
+    for (int k = 0; inner_tiles_ > 1 && k < count_; ++k) {
+      if (!places[k] || !is_packed(k)) continue;
+      const std::int64_t elements = tile.rows * streams_[k].width;
+      const bool is_input = streams_[k].access != Access::write;
+      prefetch(advance(places[k], dtype_, is_input ? elements : 0), elements);
+    }
     const double total = function_(tile, parameters_);
 
     for (int k = 0; k < count_; ++k) {
@@ -270,6 +278,21 @@ class Pass {
       stage<Access::write>(k, places[k], tile, block(k, inner, outer), is_padded);
     }
     return total;
+  }
+
+  /// True if a tile's rows lie end to end in the array, in the op's dtype.
+  [[nodiscard]] bool is_packed(int k) const {
+    const Stream& stream = streams_[k];
+    return stream.dtype == dtype_ && stream.step == 1 && stride(k, 0) == stream.width &&
+           outer_ == 1;
+  }
+
+  /// Staging would otherwise wait for memory while the kernel's arithmetic leaves it idle.
+  void prefetch(const void* place, std::int64_t elements) const {
+    const std::int64_t bytes = elements * itemsize(dtype_);
+    for (std::int64_t at = 0; at < bytes; at += vector_bytes) {
+      __builtin_prefetch(static_cast<const std::byte*>(place) + at, 0, 2);
+    }
   }
 
   [[nodiscard]] Block block(int k, std::int64_t inner, std::int64_t outer) const {
@@ -284,11 +307,17 @@ class Pass {
   template <Access direction>
   void stage(int k, void* place, const RowTile& tile, Block block, bool is_padded) const {
     const Stream& stream = streams_[k];
+    constexpr bool reads = direction == Access::read;
+    if (orientation_ == Orientation::across && !is_padded && is_packed(k)) {
+      const Towards towards = reads ? Towards::columns : Towards::rows;
+      if (const NarrowTransposer transpose = narrow_transposer(dtype_, stream.width, towards)) {
+        return transpose(reads ? tile.data[k] : place, reads ? place : tile.data[k], tile.rows);
+      }
+    }
     const Strided array{place, stream.dtype, block.strides};
     if (is_padded && stream.dtype == dtype_) {
       const std::int64_t strides[] = {1, block.extents[0], tile.pitch[k]};
       const Strided buffer{tile.data[k], dtype_, strides};
-      const bool reads = direction == Access::read;
       return copy_box(reads ? buffer : array, reads ? array : buffer, block.extents);
     }
     // Conversions need a dense buffer, and a padded one is dense only one position at a time.
@@ -297,7 +326,7 @@ class Pass {
       const Strided part{advance(place, stream.dtype, i * stream.step), stream.dtype,
                          block.strides};
       void* buffer = advance(tile.data[k], dtype_, i * tile.pitch[k]);
-      if constexpr (direction == Access::read) {
+      if constexpr (reads) {
         gather(buffer, dtype_, part, block.extents);
       } else {
         scatter(part, buffer, dtype_, block.extents);

@@ -36,7 +36,7 @@ struct Logistic {
   V slope;
 
   HWY_INLINE explicit Logistic(V x) {
-    const V e = decay(copysign(x, -1));
+    const V e = exp(copysign(x, -1));
     const V sum = 1 + e;
     value = where(x < 0, e, 1) / sum;
     slope = e / (sum * sum);
@@ -109,7 +109,7 @@ template <class V> struct ThresholdedRelu {
 template <class V> struct Elu {
   double below, above;  // the slopes on either side of 0
   V value(V x) const { return where(x < 0, below * expm1(at_most(x, 0)), above * x); }
-  V backward(V x, V g) const { return where(x >= 0, above, below * decay(at_most(x, 0))) * g; }
+  V backward(V x, V g) const { return where(x >= 0, above, below * exp(at_most(x, 0))) * g; }
   V backward_from_output(V y, V g) const { return where(y >= 0, above, y + below) * g; }
 };
 
@@ -128,7 +128,7 @@ template <class V> struct RectifiedTanh {
 
 template <class V> struct Softplus {
   // log(1 + exp(x)) overflows float near x = 89; exp(-|x|) never exceeds 1.
-  V value(V x) const { return at_least(x, 0) + log1p_of_decay(decay(-abs(x))); }
+  V value(V x) const { return at_least(x, 0) + log1p_of_decay(exp(-abs(x))); }
   V backward(V x, V g) const { return Logistic<V>(x).value * g; }
 };
 

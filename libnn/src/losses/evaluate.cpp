@@ -91,6 +91,9 @@ class Evaluation {
         activation.forward_kernel(batch_.dtype).function) {
       return terms(loss_.term, dense_labels(), z, &activation, outputs);
     }
+    // A softmax that names no axis follows the loss's.
+    if (activation.rule().traits.axis != -1 || batch_.axis == z.rank() - 1)
+      return in_stages(activation, outputs);
     if (role == Role::softmax) return in_stages(activations::softmax(batch_.axis), outputs);
     if (role == Role::log_softmax) return in_stages(activations::log_softmax(batch_.axis), outputs);
     return in_stages(activation, outputs);

@@ -221,6 +221,7 @@ class RowsAcross {
     decltype(terms(at(0))) totals;
     for (V& total : totals) total = 0;
     each([&](At at) {
+      hwy::Prefetch(address(0, at.k) + 2 * V::lanes);
       const auto values = terms(at);
       for (std::size_t i = 0; i < values.size(); ++i) totals[i] += values[i];
     });
