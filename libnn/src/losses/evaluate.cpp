@@ -123,7 +123,7 @@ class Evaluation {
 
   [[nodiscard]] NDArray dense_labels() const {
     if (!loss_.takes_class_indices) return labels_;
-    return labels_ == along(arange(batch_.outputs), batch_.axis, batch_.z);
+    return labels_.as(f64) == along(arange(batch_.outputs), batch_.axis, batch_.z);
   }
 
   [[nodiscard]] double rows(RowFormula formula, const NDArray& a, LossOutputs outputs) const {
