@@ -18,8 +18,14 @@ NDArray operand(Trial& trial, const Shape& shape) {
   return trial.input(shape, {.low = -9, .high = 9, .special = trial.wants_special()});
 }
 
-// A sum of `terms` values of magnitude 1 or less is rounded once for each.
-Tolerance sum_of(int64_t terms) { return {.ulp = 4, .scale = static_cast<Real>(terms + 1)}; }
+// For a sum of `terms` values of magnitude 1 or less. Rounding errors mostly cancel; but broadcast
+// operands give equal terms, whose errors may all have one sign, each a quarter of a unit on
+// average.
+Tolerance sum_of(const Trial& trial, int64_t terms) {
+  const bool may_drift = trial.layout() == Layout::broadcast && trial.dtype() >= f32;
+  return {.ulp = 4 + (may_drift ? static_cast<double>(terms) / 4 : 0),
+          .scale = static_cast<Real>(terms + 1)};
+}
 
 Tensor reshaped(Tensor x, const Shape& shape) {
   x.shape = shape;
@@ -35,10 +41,10 @@ void compare_matmul(Trial& trial, const NDArray& a, const NDArray& b) {
 
   const NDArray got = trial.call([&] { return matmul(a, b); });
   trial.expect_dtype(got, a.dtype());
-  trial.expect(got, wanted, sum_of(a.dim(-1)));
+  trial.expect(got, wanted, sum_of(trial, a.dim(-1)));
   const NDArray out = trial.output_over(trial.coin() ? a : b, wanted.shape);
   matmul(a, b, out);
-  trial.expect(out, wanted, sum_of(a.dim(-1)), "given output");
+  trial.expect(out, wanted, sum_of(trial, a.dim(-1)), "given output");
 }
 
 void check_matmul(Trial& trial) {
@@ -91,7 +97,7 @@ void check_gemm(Trial& trial) {
   for (int64_t i = 0; i < wanted.size(); ++i)
     wanted[i] = options.alpha * wanted[i] + options.beta * before[i];
   trial.call([&] { gemm(a, b, c, options); });
-  trial.expect(c, wanted, sum_of(k));
+  trial.expect(c, wanted, sum_of(trial, k));
 }
 
 void check_dot(Trial& trial) {
@@ -99,7 +105,8 @@ void check_dot(Trial& trial) {
   const NDArray b = operand(trial, a.shape());
   const Tensor wanted =
       matrix_product(reshaped(read(a), {1, a.size()}), reshaped(read(b), {b.size(), 1}), a.dtype());
-  trial.expect(trial.call([&] { return dot(a, b); }), reshaped(wanted, {}), sum_of(a.size()));
+  trial.expect(trial.call([&] { return dot(a, b); }), reshaped(wanted, {}),
+               sum_of(trial, a.size()));
 }
 
 void check_axpy(Trial& trial) {
@@ -163,7 +170,7 @@ struct LabelledSum {
       for (std::size_t i = 0; i < inputs.size(); ++i) term *= values[i].at(pick(p, inputs[i]));
       wanted.at(pick(p, output)) += term;
     });
-    tolerance = sum_of(element_count(extents) / std::max<int64_t>(wanted.size(), 1));
+    tolerance = sum_of(trial, element_count(extents) / std::max<int64_t>(wanted.size(), 1));
   }
 };
 

@@ -22,6 +22,7 @@ using kernel::Matrix;
 using linalg::Factors;
 using linalg::Method;
 using linalg::small_order;
+using linalg::Sweeps;
 using std::int64_t;
 
 template <class T>
@@ -148,20 +149,6 @@ HWY_FLATTEN int cholesky(const Factors<T>& factors, const Matrix<const T>& a) {
   return linalg::fine;
 }
 
-// Which triangles of the factors a method substitutes with, and whether their diagonals count.
-struct Sweeps {
-  bool forward;
-  bool forward_divides;
-  bool backward;
-  bool backward_divides;
-
-  explicit Sweeps(Method method)
-      : forward(method != Method::upper && method != Method::unit_upper),
-        forward_divides(method == Method::cholesky || method == Method::lower),
-        backward(method != Method::lower && method != Method::unit_lower),
-        backward_divides(method != Method::unit_upper) {}
-};
-
 // One triangular sweep over one right-hand side, in `direction` 1 or -1. `rest` is used up. The
 // next unknown is carried as a scalar, so that it need not wait for the vector update.
 template <int direction, class T>
@@ -174,8 +161,9 @@ HWY_INLINE void sweep_vector(const Factors<T>& f, bool divides, T* rest, T* solv
     solved[k] = x;
     if (k == last) return;
     const T next = rest[k + direction] - x * column[k + direction];
+    const int begin = direction > 0 ? k + 2 : 0;
     const int end = direction > 0 ? f.n : k - 1;
-    for (int at = direction > 0 ? (k + 2) & -lanes<T> : 0; at < end; at += lanes<T>)
+    for (int at = begin & -lanes<T>; at < end; at += lanes<T>)
       subtract(rest + at, x, Vec<T>::load(column + at));
     x = next;
   }

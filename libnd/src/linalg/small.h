@@ -24,6 +24,20 @@ constexpr std::int64_t padded(std::int64_t count) {
 /// How a square matrix is, or is to be, factored.
 enum class Method : std::uint8_t { lu, cholesky, lower, upper, unit_lower, unit_upper };
 
+/// Which triangles of the factors a method substitutes with, and whether their diagonals count.
+struct Sweeps {
+  bool forward;
+  bool forward_divides;
+  bool backward;
+  bool backward_divides;
+
+  explicit Sweeps(Method method)
+      : forward(method != Method::upper && method != Method::unit_upper),
+        forward_divides(method == Method::cholesky || method == Method::lower),
+        backward(method != Method::lower && method != Method::unit_lower),
+        backward_divides(method != Method::unit_upper) {}
+};
+
 /// The factors of one matrix, as LAPACK lays them out: column-major, with 1-based row swaps. The
 /// kernels also need the transpose of a Cholesky factor above its diagonal.
 template <class T>

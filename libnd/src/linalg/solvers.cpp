@@ -157,13 +157,20 @@ struct Determinant {
   template <class T>
   explicit Determinant(const Factors<T>& factors) {
     for (int j = 0; j < factors.n; ++j) {
-      int pivot_exponent = 0;
-      int carry = 0;
-      const double pivot = std::frexp(factors.column(j)[j], &pivot_exponent);
-      fraction = std::frexp(fraction * (factors.pivots[j] == j + 1 ? pivot : -pivot), &carry);
-      exponent += pivot_exponent + carry;
+      const double pivot =
+          factors.pivots[j] == j + 1 ? factors.column(j)[j] : -factors.column(j)[j];
+      fraction = tamed(fraction * tamed(pivot));
     }
     if (fraction == 0) fraction = 0;  // not -0
+  }
+
+  // Moves the exponent of `x` out of it, if its product with another could leave double's range.
+  double tamed(double x) {
+    if (std::abs(x) > 0x1p-500 && std::abs(x) < 0x1p500) return x;
+    int moved = 0;
+    x = std::frexp(x, &moved);
+    exponent += moved;
+    return x;
   }
 };
 
@@ -246,7 +253,7 @@ NDArray det(const NDArray& a) {
                                Matrix<const T> matrix, int64_t i) {
                     factor(place, lapack, f, matrix);
                     const Determinant d(f);
-                    result.data<T>()[i] = std::ldexp(static_cast<T>(d.fraction), d.exponent);
+                    result.data<T>()[i] = static_cast<T>(std::ldexp(d.fraction, d.exponent));
                   });
   return result;
 }

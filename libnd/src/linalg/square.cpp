@@ -1,5 +1,7 @@
 #include "linalg/square.h"
 
+#include "linalg/tiny.h"
+
 namespace nd::linalg {
 namespace {
 
@@ -9,7 +11,7 @@ bool is_upper(Method method) { return method == Method::upper || method == Metho
 
 // A triangular matrix is its own factor.
 template <class T>
-int load_triangle(const Factors<T>& f, Matrix<const T> a) {
+int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
   const Triangle triangle = is_upper(f.method) ? Triangle::upper : Triangle::lower;
   const bool is_finite = load_columns(f.values, f.ld(), a, f.n, f.n, triangle);
   for (int j = 0; is_unit(f.method) && j < f.n; ++j) f.column(j)[j] = 1;
@@ -22,7 +24,7 @@ int load_triangle(const Factors<T>& f, Matrix<const T> a) {
 }
 
 template <class T>
-int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> a) {
+int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
@@ -37,8 +39,8 @@ int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> 
 }
 
 template <class T>
-int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> b, Matrix<T> x,
-                    int columns) {
+int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& b,
+                    const Matrix<T>& x, int columns) {
   const std::int64_t count = std::int64_t{f.n} * columns;
   const Buffer<T> space(count);
   T* const sides = space.data();
@@ -61,7 +63,8 @@ int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, Matrix<const T> b
 }  // namespace
 
 template <class T>
-int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors, Matrix<const T> a) {
+int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+           const Matrix<const T>& a) {
   if (factors.n == 0) return fine;
   int outcome = fine;
   if (factors.method != Method::lu && factors.method != Method::cholesky) {
@@ -69,8 +72,10 @@ int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors, 
   } else if (lapack != nullptr) {
     outcome = factor_by_lapack(*lapack, factors, a);
   } else {
-    const SmallKernels<T>& kernels = small_kernels<T>();
-    outcome = (factors.method == Method::lu ? kernels.lu : kernels.cholesky)(factors, a);
+    const auto run = [&](const auto& kernels) {
+      return (factors.method == Method::lu ? kernels.lu : kernels.cholesky)(factors, a);
+    };
+    outcome = factors.n <= tiny_order ? run(tiny_kernels<T>(factors.n)) : run(small_kernels<T>());
   }
   if (outcome < 0) place.refuse(not_finite);
   return outcome;
@@ -96,7 +101,7 @@ int first_lost_pivot(const Factors<T>& factors) {
 
 template <class T>
 void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
-                     Matrix<const T> a) {
+                     const Matrix<const T>& a) {
   int failed = factor(place, lapack, factors, a);
   if (failed == 0 && factors.method == Method::lu) failed = first_lost_pivot(factors);
   if (failed == 0) return;
@@ -109,27 +114,33 @@ void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>&
 
 template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
-                Matrix<const T> b, Matrix<T> x, std::int64_t columns) {
+                const Matrix<const T>& b, const Matrix<T>& x, std::int64_t columns) {
   if (factors.n == 0 || columns == 0) return;
-  const int outcome = lapack != nullptr
-                          ? solve_by_lapack(*lapack, factors, b, x, static_cast<int>(columns))
-                          : small_kernels<T>().solve(factors, b, x, columns);
+  int outcome = fine;
+  if (lapack != nullptr) {
+    outcome = solve_by_lapack(*lapack, factors, b, x, static_cast<int>(columns));
+  } else if (columns == 1 && factors.n <= tiny_order) {
+    outcome = tiny_kernels<T>(factors.n).solve(factors, b, x);
+  } else {
+    outcome = small_kernels<T>().solve(factors, b, x, columns);
+  }
   if (outcome == input_not_finite)
     place.refuse(fmt::format("has a right-hand side that {}", not_finite));
   if (outcome != fine) place.refuse("is singular to working precision: the solution overflows");
 }
 
-template int factor(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>);
-template int factor(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>);
+template int factor(const Place&, const Lapack*, const Factors<float>&, const Matrix<const float>&);
+template int factor(const Place&, const Lapack*, const Factors<double>&,
+                    const Matrix<const double>&);
 template int first_lost_pivot(const Factors<float>&);
 template int first_lost_pivot(const Factors<double>&);
 template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&,
-                              Matrix<const float>);
+                              const Matrix<const float>&);
 template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&,
-                              Matrix<const double>);
-template void substitute(const Place&, const Lapack*, const Factors<float>&, Matrix<const float>,
-                         Matrix<float>, std::int64_t);
-template void substitute(const Place&, const Lapack*, const Factors<double>&, Matrix<const double>,
-                         Matrix<double>, std::int64_t);
+                              const Matrix<const double>&);
+template void substitute(const Place&, const Lapack*, const Factors<float>&,
+                         const Matrix<const float>&, const Matrix<float>&, std::int64_t);
+template void substitute(const Place&, const Lapack*, const Factors<double>&,
+                         const Matrix<const double>&, const Matrix<double>&, std::int64_t);
 
 }  // namespace nd::linalg

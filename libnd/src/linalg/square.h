@@ -34,7 +34,8 @@ class FactorSpace {
 /// Fills `factors` from `a`, and returns the first pivot that is 0 (for Cholesky, not positive),
 /// counted from 1, or 0 if there is none. Throws if `a` is not finite.
 template <class T>
-int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors, Matrix<const T> a);
+int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+           const Matrix<const T>& a);
 
 /// The first pivot of LU factors that is 0 or nothing but rounding error, counted from 1; else 0.
 template <class T>
@@ -43,11 +44,11 @@ int first_lost_pivot(const Factors<T>& factors);
 /// `factor`, which also throws if the matrix is singular or, for Cholesky, not positive definite.
 template <class T>
 void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
-                     Matrix<const T> a);
+                     const Matrix<const T>& a);
 
 /// Solves for the `columns` of `b`. `x` may overlap `b`, and is untouched if this throws.
 template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
-                Matrix<const T> b, Matrix<T> x, std::int64_t columns);
+                const Matrix<const T>& b, const Matrix<T>& x, std::int64_t columns);
 
 }  // namespace nd::linalg

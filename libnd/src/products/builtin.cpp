@@ -133,8 +133,8 @@ class TiledProduct {
         } else if (streams_b_ && left + 2 * columns <= block.right) {
           prefetch(b.from(0, columns), p.k, columns);
         }
-        loops_.multiply({rows, columns, p.k, a, b.data, b.row_stride, p.c.from(top, left).data,
-                         p.c.row_stride, p.alpha, p.beta, p.bias ? p.bias + left : nullptr});
+        loops_.multiply({rows, columns, p.k, a, b, p.c.from(top, left), p.alpha, p.beta,
+                         p.bias ? p.bias + left : nullptr});
       }
       finish_block(p, {top, top + rows, block.left, block.right});
     }
@@ -153,8 +153,8 @@ class TiledProduct {
 template <class T>
 void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block,
                       const Kernels<T>& loops) {
-  constexpr int64_t depth = 8192 / sizeof(T);
-  constexpr int64_t height = 16 * row_group;
+  constexpr int64_t depth = 16384 / sizeof(T);
+  constexpr int64_t height = 128;
   alignas(64) T staged[2][depth];
   T sums[height];
   const auto dense_row = [](T* space, Matrix<const T> row, int64_t count) -> const T* {
@@ -167,17 +167,23 @@ void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block
     const int64_t rows = std::min(height, block.bottom - top);
     for (int64_t first = 0; first < p.k; first += depth) {
       const int64_t count = std::min(depth, p.k - first);
+      const T alpha = p.alpha;
       const T beta = first == 0 ? p.beta : 1;
-      const T* const a =
-          dense_row(staged[0], p.a.from(top, first), count);  // strided only if m is 1
+      // A is strided only if it is one row.
+      const T* const a = dense_row(staged[0], p.a.from(top, first), count);
       for (int64_t column = block.left; column < block.right; ++column) {
         const T* const x = dense_row(staged[1], p.b.from(first, column).t(), count);
-        loops.dots(sums, a, p.a.row_stride, rows, x, count);
+        if (p.m == 1) {
+          sums[0] = loops.dot(a, x, count);
+        } else {
+          loops.dots({rows, 1, count, {a, p.a.row_stride}, {x, 1}, {sums, 1}});
+        }
+        const bool adds_bias = bias.data != nullptr && first == 0;
+        const Matrix<T> c = p.c.from(top, column);
         for (int64_t r = 0; r < rows; ++r) {
-          T& c = *p.c.from(top + r, column).data;
-          T value = p.alpha * sums[r];
-          if (bias.data != nullptr && first == 0) value += *bias.from(top + r, column).data;
-          c = beta == 0 ? value : value + beta * c;
+          const T value = alpha * sums[r] + (adds_bias ? *bias.from(top + r, column).data : 0);
+          T& element = *c.from(r, 0).data;
+          element = beta == 0 ? value : value + beta * element;
         }
       }
     }
@@ -217,11 +223,11 @@ void multiply_row(const Gemm<T>& p, const Block& block, const Kernels<T>& loops)
 }
 
 // True if inner products beat tiles, whose vectors would be mostly empty. Each inner product ends
-// with a sum across lanes, which costs about as much as 12 multiply-adds.
+// with a sum across lanes, which costs about as much as 4 multiply-adds.
 template <class T>
 bool suits_dots(const Gemm<T>& p, int64_t lanes) {
   if (p.m == 1 && p.n == 1) return p.k > 4;
-  return p.a.column_stride == 1 && p.n < lanes && p.n * (p.k + 12 * lanes) * 5 < p.k * lanes * 4;
+  return p.a.column_stride == 1 && p.n < lanes && p.n * (p.k + 4 * lanes) * 5 < p.k * lanes * 4;
 }
 
 // Cuts C into one block for each thread that is worth waking, and calls `body` on each.
@@ -235,7 +241,7 @@ void for_blocks(const Gemm<T>& p, int64_t column_unit, FunctionRef<void(const Bl
   int64_t width = p.n;
   double least_time = 0;
   for (int64_t across = 1; across <= threads; ++across) {
-    const int64_t rows = std::min(p.m, round_up(ceil_div(p.m, threads / across), row_group));
+    const int64_t rows = std::min(p.m, round_up(ceil_div(p.m, threads / across), 2));
     const int64_t columns = std::min(p.n, round_up(ceil_div(p.n, across), column_unit));
     // Beside its arithmetic a thread fetches its rows of A, and packs its columns of B.
     const double time = static_cast<double>(rows + 12) * static_cast<double>(columns + 6);
@@ -307,36 +313,19 @@ void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops)
   finish_block(p, {0, p.m, 0, p.n});
 }
 
+}  // namespace
+
 template <class T>
-[[gnu::noinline]] void multiply_planned(const Gemm<T>& p, const Kernels<T>& loops) {
+void builtin_gemm(const Gemm<T>& p) {
   constexpr int64_t small_c = 4096;
   constexpr int64_t least_depth = 512;
   constexpr int64_t most_parts = 32;
   if (p.k >= 2 * least_depth && p.m * p.n <= small_c) {
     const int64_t parts =
         std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread});
-    if (parts > 1) return multiply_in_parts(p, parts & -2, loops);
+    if (parts > 1) return multiply_in_parts(p, parts & -2, kernels<T>());
   }
-  multiply_blocks(p, loops);
-}
-
-}  // namespace
-
-template <class T>
-void builtin_gemm(const Gemm<T>& p) {
-  const Kernels<T>& loops = kernels<T>();
-  // A small product is one panel or a few, read where they lie.
-  constexpr int64_t small = 32;
-  if (std::max({p.m, p.n, p.k}) > small || p.b.column_stride != 1 || (p.n == 1 && p.k > 12) ||
-      (!loops.masks_loads && (p.n & (loops.lanes - 1)) != 0)) {
-    return multiply_planned(p, loops);
-  }
-  for (int64_t left = 0; left < p.n; left += loops.panel_width) {
-    loops.multiply({p.m, std::min(loops.panel_width, p.n - left), p.k, p.a, p.b.data + left,
-                    p.b.row_stride, p.c.data + left, p.c.row_stride, p.alpha, p.beta,
-                    p.bias ? p.bias + left : nullptr});
-  }
-  finish_block(p, {0, p.m, 0, p.n});
+  multiply_blocks(p, kernels<T>());
 }
 
 template void builtin_gemm(const Gemm<float>&);

@@ -11,7 +11,7 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
-using products::Panel;
+using kernel::Gemm;
 using std::int64_t;
 
 constexpr bool has_32_registers = HWY_MAX_BYTES == 64 || HWY_ARCH_ARM_A64;
@@ -75,11 +75,11 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void accumulate(const Panel<T>& panel, const T* a, const int64_t* offsets) {
+  HWY_INLINE void accumulate(const Gemm<T>& panel, const T* a, const int64_t* offsets) {
     const int64_t a_step = panel.a.column_stride;
-    const int64_t b_step = panel.b_stride;
-    const T* b = panel.b;
-    for (int64_t left = panel.depth;; a += a_step, b += b_step) {
+    const int64_t b_step = panel.b.row_stride;
+    const T* b = panel.b.data;
+    for (int64_t left = panel.k;; a += a_step, b += b_step) {
       V b_row[vectors];
       each([&](int r, int v) HWY_ATTR {
         if (r == 0) b_row[v] = row.load_padded(b, v);
@@ -89,8 +89,8 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void write(const Panel<T>& panel, T* c, int64_t rows) {
-    const int64_t c_step = panel.c_stride;
+  HWY_INLINE void write(const Gemm<T>& panel, T* c, int64_t rows) {
+    const int64_t c_step = panel.c.row_stride;
     if (panel.alpha != 1) each([&](int r, int v) HWY_ATTR { sums[r][v] *= panel.alpha; });
     if (panel.bias != nullptr)
       each([&](int r, int v) HWY_ATTR { sums[r][v] += row.load(panel.bias, v); });
@@ -109,8 +109,8 @@ struct Tile {
 
 // Computes rows [first, last) of the panel, `height` at a time.
 template <class T, int height, int vectors>
-HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, int64_t first, int64_t last) {
-  const TileRow<T, vectors> row{panel.columns - (vectors - 1) * Vec<T>::lanes};
+HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Gemm<T>& panel, int64_t first, int64_t last) {
+  const TileRow<T, vectors> row{panel.n - (vectors - 1) * Vec<T>::lanes};
   int64_t offsets[height];
 #pragma GCC unroll 8
   for (int r = 0; r < height; ++r) offsets[r] = r * panel.a.row_stride;
@@ -124,14 +124,14 @@ HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Panel<T>& panel, int64_t first
     }
     Tile<T, height, vectors> tile(row);
     tile.accumulate(panel, panel.a.data + first * panel.a.row_stride, offsets);
-    tile.write(panel, panel.c + first * panel.c_stride, rows);
+    tile.write(panel, panel.c.data + first * panel.c.row_stride, rows);
   }
 }
 
 template <class T, int vectors>
-HWY_INLINE void multiply_tiles(const Panel<T>& panel) {
+HWY_INLINE void multiply_tiles(const Gemm<T>& panel) {
   constexpr int height = tallest_tile<T, vectors>;
-  const int64_t rows = panel.rows;
+  const int64_t rows = panel.m;
   const auto left_over = static_cast<int64_t>(static_cast<std::uint64_t>(rows) % height);
   if (height == 4 || left_over == 0 || left_over > 4)
     return multiply_rows<T, height, vectors>(panel, 0, rows);
@@ -148,9 +148,9 @@ HWY_INLINE void multiply_tiles(const Panel<T>& panel) {
 }
 
 template <class T, int vectors = 1>
-HWY_FLATTEN void multiply(const Panel<T>& panel) {
+HWY_FLATTEN void multiply(const Gemm<T>& panel) {
   if constexpr (vectors < widest_tile<T>) {
-    if (panel.columns > vectors * Vec<T>::lanes) return multiply<T, vectors + 1>(panel);
+    if (panel.n > vectors * Vec<T>::lanes) return multiply<T, vectors + 1>(panel);
   }
   multiply_tiles<T, vectors>(panel);
 }
@@ -171,43 +171,109 @@ void pack(T* packed, const T* source, int64_t stride, int64_t rows, int64_t colu
   }
 }
 
-// Inner products of `height` rows, each summed in `chains` independent chains to hide latency.
-template <class T, int height, int chains>
-HWY_INLINE void dot_rows(T* result, const T* a, int64_t stride, const T* x, int64_t depth) {
+// Calls `step(at)` for each whole vector of a run, and `step(at, rest)` for what is left.
+template <class T, class Step>
+HWY_INLINE void for_vectors(int64_t at, int64_t count, const Step& step) {
+  for (; at + Vec<T>::lanes <= count; at += Vec<T>::lanes) step(at);
+  if (at < count) step(at, count - at);
+}
+
+// Lane `r` of the result is the sum of the lanes of `sums[r]`. Neighbours are added first, so the
+// order of a row's additions is the same whatever `height` is.
+template <class T, int height>
+HWY_INLINE Vec<T> sum_each(Vec<T> (&sums)[height]) {
+  const typename Vec<T>::Tag tag;
+#pragma GCC unroll 4
+  for (int spread = 2; spread <= Vec<T>::lanes; spread *= 2) {
+#pragma GCC unroll 4
+    for (int r = 0; r < HWY_MAX(height / spread, 1); ++r) {
+      const auto low = sums[2 * r].raw;
+      const auto high = sums[spread <= height ? 2 * r + 1 : 0].raw;
+      sums[r] = hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+    }
+  }
+  return sums[0];
+}
+
+template <class T, int height>
+HWY_INLINE void dot_rows(const Gemm<T>& p, int64_t first, int64_t rows) {
   using V = Vec<T>;
-  V sums[height][chains];
-  for (auto& row : sums) {
-    for (V& sum : row) sum = 0;
-  }
-  const auto step = [&](int chain, int64_t at, auto... tail) HWY_ATTR {
-    const V x_values = V::load(x + at, tail...);
-#pragma GCC unroll 4
-    for (int r = 0; r < height; ++r)
-      sums[r][chain] =
-          multiply_add(V::load(a + r * stride + at, tail...), x_values, sums[r][chain]);
-  };
-  int64_t at = 0;
-  for (; at + chains * V::lanes <= depth; at += chains * V::lanes) {
-#pragma GCC unroll 4
-    for (int chain = 0; chain < chains; ++chain) step(chain, at + chain * V::lanes);
-  }
-  for (; at + V::lanes <= depth; at += V::lanes) step(0, at);
-  if (at < depth) step(chains - 1, at, depth - at);
-#pragma GCC unroll 4
+  const T* starts[height];
+  V sums[height];
+#pragma GCC unroll 8
   for (int r = 0; r < height; ++r) {
-    for (int chain = 1; chain < chains; ++chain) sums[r][0] += sums[r][chain];
-    result[r] = first_lane(sum_of_lanes(sums[r][0]));
+    starts[r] = p.a.data + (first + (r < rows ? r : 0)) * p.a.row_stride;
+    sums[r] = 0;
   }
+  for_vectors<T>(0, p.k, [&](int64_t at, auto... tail) HWY_ATTR {
+    const V x = V::load(p.b.data + at, tail...);
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r)
+      sums[r] = multiply_add(V::load(starts[r] + at, tail...), x, sums[r]);
+  });
+  V result = sum_each(sums) * p.alpha;
+  if (p.bias != nullptr) result += *p.bias;
+  T* const c = p.c.data + first;
+  if (p.beta != 0) result = multiply_add(V::load(c, rows), V(p.beta), result);
+  rows == V::lanes ? result.store(c) : result.store(c, rows);
 }
 
 template <class T>
-HWY_FLATTEN void dots(T* sums, const T* a, int64_t stride, int64_t rows, const T* x,
-                      int64_t depth) {
-  constexpr int group = products::row_group;
-  int64_t r = 0;
-  for (; r + group <= rows; r += group)
-    dot_rows<T, group, 2>(sums + r, a + r * stride, stride, x, depth);
-  for (; r < rows; ++r) dot_rows<T, 1, 4>(sums + r, a + r * stride, stride, x, depth);
+HWY_NOINLINE HWY_FLATTEN void dots(const Gemm<T>& p) {
+  constexpr int tall = HWY_MIN(Vec<T>::lanes, 8);
+  constexpr int squat = HWY_MIN(Vec<T>::lanes, 4);
+  int64_t first = 0;
+  for (; tall > squat && first + tall <= p.m; first += tall) dot_rows<T, tall>(p, first, tall);
+  for (; first < p.m; first += squat) dot_rows<T, squat>(p, first, HWY_MIN(squat, p.m - first));
+}
+
+template <class T>
+HWY_FLATTEN T dot(const T* x, const T* y, int64_t count) {
+  using V = Vec<T>;
+  constexpr int chains = 4;  // to hide the latency of a multiply-add
+  V sums[chains] = {0, 0, 0, 0};
+  const auto add_to = [&](V& sum, int64_t at, auto... tail) HWY_ATTR {
+    sum = multiply_add(V::load(x + at, tail...), V::load(y + at, tail...), sum);
+  };
+  int64_t at = 0;
+  for (; at + chains * V::lanes <= count; at += chains * V::lanes) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < chains; ++chain) add_to(sums[chain], at + chain * V::lanes);
+  }
+  for_vectors<T>(at, count, [&](auto... place) HWY_ATTR { add_to(sums[0], place...); });
+  return first_lane(sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3])));
+}
+
+// So few values of B that copying them one by one beats planning a vector copy.
+constexpr int64_t few_values = 144;
+
+template <class T>
+HWY_NOINLINE void multiply_packing_few(Gemm<T> p) {
+  constexpr int64_t lanes = Vec<T>::lanes;
+  const int64_t width = (p.n + lanes - 1) & -lanes;
+  alignas(64) T packed[products::small_side * widest_tile<T> * lanes];
+  for (int64_t r = 0; r < p.k; ++r) Vec<T>(0).store(packed + (r + 1) * width - lanes);
+  for (int64_t j = 0; j < p.n; ++j) {
+    for (int64_t r = 0; r < p.k; ++r) packed[r * width + j] = *p.b.from(r, j).data;
+  }
+  p.b = {packed, width};
+  multiply(p);
+}
+
+template <class T>
+bool multiply_small(const Gemm<T>& p) {
+  if (p.n == 1 && p.a.column_stride == 1 && p.b.row_stride == 1 && p.c.row_stride == 1) {
+    dots(p);
+    return true;
+  }
+  if (p.c.column_stride != 1 || p.n > widest_tile<T> * Vec<T>::lanes) return false;
+  if (p.b.column_stride == 1 && (masks_loads || p.n % Vec<T>::lanes == 0)) {
+    multiply(p);
+    return true;
+  }
+  if (p.k * p.n > few_values) return false;
+  multiply_packing_few(p);
+  return true;
 }
 
 template <class T, int height>
@@ -216,16 +282,13 @@ HWY_INLINE void add_scaled_rows(T* sums, const T* x, int64_t x_step, const T* b,
   using V = Vec<T>;
   V factors[height];
   for (int r = 0; r < height; ++r) factors[r] = x[r * x_step];
-  const auto step = [&](int64_t at, auto... tail) HWY_ATTR {
+  for_vectors<T>(0, columns, [&](int64_t at, auto... tail) HWY_ATTR {
     V sum = V::load(sums + at);
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r)
       sum = multiply_add(factors[r], V::load(b + r * stride + at, tail...), sum);
     sum.store(sums + at);
-  };
-  int64_t at = 0;
-  for (; at + V::lanes <= columns; at += V::lanes) step(at);
-  if (at < columns) step(at, columns - at);
+  });
 }
 
 template <class T>
@@ -240,9 +303,10 @@ HWY_FLATTEN void combine_rows(T* sums, const T* x, int64_t x_step, const T* b, i
 }
 
 template <class T>
-constexpr products::Kernels<T> product_kernels{
-    Vec<T>::lanes,  widest_tile<T>* Vec<T>::lanes, masks_loads, multiply<T>, pack<T>, dots<T>,
-    combine_rows<T>};
+constexpr products::Kernels<T> product_kernels{Vec<T>::lanes, widest_tile<T>* Vec<T>::lanes,
+                                               masks_loads,   multiply<T>,
+                                               pack<T>,       dots<T>,
+                                               dot<T>,        combine_rows<T>};
 
 struct Axpy {
   double alpha;
@@ -274,6 +338,16 @@ template const Kernels<float>& kernels();
 template const Kernels<double>& kernels();
 template const Kernels<std::int32_t>& kernels();
 template const Kernels<std::int64_t>& kernels();
+
+template <class T>
+bool multiply_small(const Gemm<T>& product) {
+  return product.finish == nullptr && ND_DISPATCH(multiply_small<T>)(product);
+}
+
+template bool multiply_small(const Gemm<float>&);
+template bool multiply_small(const Gemm<double>&);
+template bool multiply_small(const Gemm<std::int32_t>&);
+template bool multiply_small(const Gemm<std::int64_t>&);
 
 kernel::MapFunction axpy_kernel(DType dtype) { return ND_DISPATCH(axpy_kernel)(dtype); }
 

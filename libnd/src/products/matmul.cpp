@@ -148,21 +148,22 @@ bool lies_apart(Matrix<const T> x, int64_t rows, int64_t columns, const NDArray&
          (begin + span * sizeof(T) <= c_begin || c_begin + c.size() * sizeof(T) <= begin);
 }
 
-// A matrix times a matrix or a vector, into a dense output of the same dtype, needs no planning.
-// Returns false, having done nothing, for anything else.
-template <class T>
+// Matrices or vectors, multiplied into a dense output of their dtype, need no planning. Returns
+// false, having done nothing, for anything else.
+template <class T, bool has_rows, bool has_columns>
 bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
-  const bool is_vector = b.rank() == 1;
-  const int64_t m = a.shape()[0];
-  const int64_t k = a.shape()[1];
-  const int64_t n = is_vector ? 1 : b.shape()[1];
-  if (b.shape()[0] != k || c.shape()[0] != m || (!is_vector && c.shape()[1] != n)) return false;
+  const int64_t m = has_rows ? a.shape()[0] : 1;
+  const int64_t n = has_columns ? b.shape()[1] : 1;
+  const int64_t k = b.shape()[0];
+  if (a.shape()[has_rows] != k || (has_rows && c.shape()[0] != m) ||
+      (has_columns && c.shape()[has_rows] != n))
+    return false;
   const Gemm<T> p{
       m,
       n,
       k,
-      {static_cast<const T*>(a.raw_data()), a.strides()[0], a.strides()[1]},
-      {static_cast<const T*>(b.raw_data()), b.strides()[0], is_vector ? 1 : b.strides()[1]},
+      {static_cast<const T*>(a.raw_data()), a.strides()[0], a.strides()[has_rows]},
+      {static_cast<const T*>(b.raw_data()), b.strides()[0], has_columns ? b.strides()[1] : 1},
       {static_cast<T*>(c.raw_data()), n},
       static_cast<T>(options.alpha),
       static_cast<T>(options.beta)};
@@ -172,14 +173,20 @@ bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, Gemm
   return true;
 }
 
-bool try_plainly(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
-  const DType dtype = c.dtype();
-  if (a.rank() != 2 || b.rank() != c.rank() || (b.rank() != 1 && b.rank() != 2) ||
-      a.dtype() != dtype || b.dtype() != dtype || !c.is_contiguous() || c.is_read_only()) {
+template <bool has_rows, bool has_columns>
+bool try_ranks(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
+  if (a.rank() != 1 + has_rows || b.rank() != 1 + has_columns || c.rank() != has_rows + has_columns)
     return false;
-  }
-  if (dtype == f32) return multiply_plainly<float>(a, b, c, options);
-  return dtype == f64 && multiply_plainly<double>(a, b, c, options);
+  if (c.dtype() == f32) return multiply_plainly<float, has_rows, has_columns>(a, b, c, options);
+  return c.dtype() == f64 && multiply_plainly<double, has_rows, has_columns>(a, b, c, options);
+}
+
+[[gnu::flatten]] bool try_plainly(const NDArray& a, const NDArray& b, const NDArray& c,
+                                  GemmOptions options) {
+  if (a.dtype() != c.dtype() || b.dtype() != c.dtype() || !c.is_contiguous() || c.is_read_only())
+    return false;
+  return try_ranks<true, true>(a, b, c, options) || try_ranks<true, false>(a, b, c, options) ||
+         try_ranks<false, true>(a, b, c, options) || try_ranks<false, false>(a, b, c, options);
 }
 
 [[gnu::noinline]] void matmul_into(const NDArray& a, const NDArray& b, const NDArray& out) {

@@ -11,10 +11,9 @@ void route_any(const Gemm<T>& product, const blas::Choice& choice);
 
 /// `route_any`, with a short cut for the small products whose time it would double.
 template <class T>
-void route(const Gemm<T>& p, const blas::Choice& choice) {
-  constexpr std::uint64_t small = 32;
-  const bool is_small = static_cast<std::uint64_t>((p.m - 1) | (p.n - 1) | (p.k - 1)) < small;
-  if (is_small && choice.backend == nullptr && p.c.column_stride == 1) return builtin_gemm(p);
+[[gnu::always_inline]] inline void route(const Gemm<T>& p, const blas::Choice& choice) {
+  const bool is_small = static_cast<std::uint64_t>((p.m - 1) | (p.n - 1) | (p.k - 1)) < small_side;
+  if (is_small && choice.backend == nullptr && multiply_small(p)) return;
   route_any(p, choice);
 }
 
