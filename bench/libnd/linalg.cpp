@@ -43,6 +43,11 @@ void add_products() {
   add_product(1, 256, 784);
   add_product(2048, 1, 2048);
 
+  add(Group::products, "gram 10000x784", [](Work& work) {
+    const NDArray x = work.input({work.vary(10000), work.vary(784)});
+    work.time([&] { return matmul(x.t(), x); });
+  });
+
   for (const auto& [count, side] : {std::pair{16384, 3}, {4096, 8}, {1024, 16}, {256, 32}}) {
     add(Group::batched_products, fmt::format("matmul {0} of {1}x{1}", count, side),
         [count = count, side = side](Work& work) {

@@ -3,6 +3,7 @@
 from registry import formula
 
 formula("matmul")(lambda xp, a, b: a @ b)
+formula("gram")(lambda xp, x: x.T @ x)
 formula("einsum")(lambda xp, a, b, subscripts: xp.einsum(subscripts, a, b))
 formula("einsum", "numpy")(lambda np, a, b, subscripts: np.einsum(subscripts, a, b, optimize=True))
 

@@ -51,6 +51,7 @@ void Cblas::refuse_64_bit_integers() const {
           .require<double(std::int64_t, const double*, std::int64_t, const double*, std::int64_t)>(
               "cblas_ddot");
   const double one = 1;
+  const SerialScope serial;
   const Call call(*this);
   if (dot(length, &one, 1, &one, 1) != 1) {
     fail<BackendError>("{} takes 64-bit integers (ILP64); nd needs a 32-bit build (LP64)",
@@ -78,6 +79,8 @@ void Cblas::adopt_blis() {
   const auto query = library_.find<int()>("bli_arch_query_id");
   const auto name = library_.find<const char*(int)>("bli_arch_string");
   if (query != nullptr && name != nullptr) version_ += fmt::format(", kernel {}", name(query()));
+  // BLIS starts every thread that it is allowed, however small the product.
+  least_shared_work_ = 1 << 23;
   // Its thread count is global before 2.0, so calls take turns.
   const auto has_threads = library_.find<int()>("bli_info_get_enable_threading");
   if (has_threads != nullptr && has_threads() != 0)
@@ -127,6 +130,7 @@ Cblas::Call::~Call() {
 
 template <class T>
 bool Cblas::multiply(const Routines<T>& routines, const GemmCall<T>& call) const {
+  const SerialScopeIf serial(1.0 * call.m * call.n * call.k < least_shared_work_);
   const Call scope(*this);
   const int m = narrow(call.m);
   const int n = narrow(call.n);
@@ -158,6 +162,7 @@ bool Cblas::multiply(const Routines<T>& routines, const GemmCall<T>& call) const
 
 template <class T>
 bool Cblas::add(const Routines<T>& routines, const AxpyCall<T>& call) const {
+  const SerialScopeIf serial(call.n < least_shared_work_);
   const Call scope(*this);
   routines.axpy(narrow(call.n), call.alpha, call.x, narrow(call.x_step), call.y,
                 narrow(call.y_step));

@@ -2,6 +2,9 @@
 
 #include <nd/blas.h>
 #include <nd/kernel/parallel.h>
+#include <nd/runtime/threads.h>
+
+#include <optional>
 
 #include "blas/shared_object.h"
 #include "blas/turn.h"
@@ -10,6 +13,17 @@ namespace nd::blas {
 
 /// The largest size, step or leading dimension that 32-bit BLAS integers hold.
 inline constexpr std::int64_t max_size = INT32_MAX;
+
+/// A SerialScope for work so small that a library's threads would only slow it.
+class SerialScopeIf {
+ public:
+  explicit SerialScopeIf(bool is_small) {
+    if (is_small) scope_.emplace();
+  }
+
+ private:
+  std::optional<SerialScope> scope_;
+};
 
 /// A CBLAS library: OpenBLAS, BLIS, MKL, netlib's or any other, told apart by its symbols.
 class Cblas final : public Backend {
@@ -69,6 +83,7 @@ class Cblas final : public Backend {
   Routines<double> double_{};
   std::string version_ = "CBLAS of no known vendor";
   bool is_reentrant_ = false;
+  double least_shared_work_ = 1 << 18;  // multiply-adds; a smaller call gets one thread
 
   // Each vendor fills in the pair that it has. A local setter returns the previous count.
   void (*set_threads_)(int) = nullptr;

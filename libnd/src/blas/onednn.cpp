@@ -4,6 +4,8 @@
 #include <nd/kernel/parallel.h>
 #include <nd/runtime/threads.h>
 
+#include "blas/cblas.h"
+
 namespace nd::blas {
 
 OneDnn::OneDnn()
@@ -23,6 +25,7 @@ std::string OneDnn::describe() const {
 }
 
 bool OneDnn::gemm(const GemmCall<float>& call) {
+  const SerialScopeIf serial(1.0 * call.m * call.n * call.k < 1 << 18);
   const kernel::ForeignThreadsScope threads;
   const int status =
       sgemm_(call.transpose_a ? 'T' : 'N', call.transpose_b ? 'T' : 'N', call.m, call.n, call.k,

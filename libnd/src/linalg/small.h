@@ -47,8 +47,10 @@ struct Factors {
   T* values;
   int* pivots;
 
-  [[nodiscard]] int ld() const { return static_cast<int>(padded<T>(n)); }
-  [[nodiscard]] T* column(int j) const { return values + j * padded<T>(n); }
+  /// The leading dimension for order `n`. The small kernels need padded columns.
+  static constexpr int ld(int n) { return n <= small_order ? static_cast<int>(padded<T>(n)) : n; }
+  [[nodiscard]] int ld() const { return ld(n); }
+  [[nodiscard]] T* column(int j) const { return values + std::int64_t{j} * ld(); }
 };
 
 /// What a kernel found. Positive values are LAPACK's `info`: the first pivot that failed.

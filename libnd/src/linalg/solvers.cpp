@@ -13,8 +13,7 @@ using std::int64_t;
 int order_of(std::string_view op, const NDArray& a) {
   if (a.rank() < 2 || a.shape().back() != a.shape()[a.rank() - 2]) check_square(op, a);
   const int64_t n = a.shape().back();
-  if (n > small_order)
-    check_size(op, a, static_cast<double>(n) * static_cast<double>(padded<float>(n)));
+  if (n > small_order) check_size(op, a, static_cast<double>(n) * static_cast<double>(n));
   return static_cast<int>(n);
 }
 
@@ -33,7 +32,7 @@ void for_each_square(std::string_view op, const NDArray& a, Method method, const
   });
 }
 
-// The factors of a stack, kept as arrays of shape [..., n, padded n] and [..., n].
+// The factors of a stack, kept as arrays of shape [..., n, ld] and [..., n].
 struct Kept {
   NDArray values;
   NDArray pivots;
@@ -54,7 +53,7 @@ Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
   return with_real(dtype, [&]<class T>(T) {
-    Kept kept{NDArray(extended(stack, {n, padded<T>(n)}), dtype),
+    Kept kept{NDArray(extended(stack, {n, Factors<T>::ld(n)}), dtype),
               method == Method::lu ? NDArray(extended(stack, {n}), i32) : NDArray()};
     for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
       factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
@@ -211,17 +210,21 @@ NDArray CholeskySolver::solve(const NDArray& b, Out out) const {
 }
 
 NDArray cholesky(const NDArray& a) {
-  order_of("cholesky", a);
-  const NDArray columns(a.shape(), real_dtype(a.dtype()));
+  // LAPACK's factor is dense, with zeros above its diagonal, and so is the result as it stands.
+  if (order_of("cholesky", a) > small_order)
+    return factor_all("cholesky", a, Method::cholesky).values.swap_axes(-1, -2);
+
+  const NDArray lower(a.shape(), real_dtype(a.dtype()));
   for_each_square("cholesky", a, Method::cholesky,
                   [&]<class T>(const Place& place, const Lapack* lapack, const Factors<T>& f,
-                               Matrix<const T> matrix, int64_t i) {
+                               Matrix<const T> matrix, int64_t index) {
                     factor_to_solve(place, lapack, f, matrix);
-                    T* const lower = entry<T>(columns, i);
-                    products::copy_matrix<T>({lower, f.n}, {f.values, f.ld()}, f.n, f.n);
-                    if (f.n <= small_order) keep_triangle(lower, f.n, f.n, f.n, Triangle::lower);
+                    T* next = entry<T>(lower, index);
+                    for (int i = 0; i < f.n; ++i) {
+                      for (int j = 0; j < f.n; ++j) *next++ = j <= i ? f.column(i)[j] : 0;
+                    }
                   });
-  return columns.swap_axes(-1, -2);
+  return lower;
 }
 
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) {

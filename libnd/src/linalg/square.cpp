@@ -25,6 +25,7 @@ int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
 
 template <class T>
 int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
+  const blas::SerialScopeIf serial(f.n <= serial_order);
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
@@ -45,6 +46,8 @@ int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<cons
   const Buffer<T> space(count);
   T* const sides = space.data();
   if (!load_columns(sides, f.n, b, f.n, columns)) return input_not_finite;
+  // Right-hand sides are independent, so threads pay sooner than in a factorisation.
+  const blas::SerialScopeIf serial(count * f.n < 1 << 22);
   int info = 0;
   if (f.method == Method::lu) {
     info =

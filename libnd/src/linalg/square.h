@@ -18,7 +18,7 @@ class FactorSpace {
  public:
   FactorSpace(Method method, int n) : factors_{method, n, values_, pivots_} {
     if (n <= small_order) return;
-    factors_.values = large_values_.emplace(n * padded<T>(n)).data();
+    factors_.values = large_values_.emplace(std::int64_t{n} * n).data();
     factors_.pivots = large_pivots_.emplace(n).data();
   }
   [[nodiscard]] const Factors<T>& get() const { return factors_; }

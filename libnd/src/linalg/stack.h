@@ -19,6 +19,9 @@ namespace nd::linalg {
 using blas::Lapack;
 using blas::Routine;
 
+/// Up to this order LAPACK's threads spend more time meeting than they save.
+inline constexpr int serial_order = 256;
+
 /// The dtype in which a matrix of `dtype` is factored.
 constexpr DType real_dtype(DType dtype) { return is_floating(dtype) && dtype != f64 ? f32 : f64; }
 
@@ -129,7 +132,10 @@ void for_each_matrix(std::string_view op, const Shape& stack, double order, cons
                      const Body& body) {
   if (stack.empty()) return body(Place{op}, 0);
   const auto work = static_cast<std::int64_t>(std::min(order * order * (order + 50) + 500, 1e12));
-  products::share_stack(element_count(stack), work, lapack == nullptr || lapack->is_reentrant(),
+  products::share_stack(element_count(stack),
+                        {.work = work,
+                         .is_large = order > serial_order,
+                         .is_reentrant = lapack == nullptr || lapack->is_reentrant()},
                         [&](std::int64_t begin, std::int64_t end) {
                           for (std::int64_t i = begin; i < end; ++i) body(Place{op, i}, i);
                         });
@@ -161,9 +167,12 @@ class Stack {
   void for_each(const Body& body) const {
     if (k == 0) return;
     const Lapack& lapack = blas::lapack_of(blas::active());
+    const double order = std::round(std::cbrt(1.0 * m * n * k));
     with_real(array.dtype(), [&](auto zero) {
-      for_each_matrix(op, shape, std::cbrt(1.0 * m * n * k), &lapack,
-                      [&](const Place& place, std::int64_t i) { body(zero, lapack, place, i); });
+      for_each_matrix(op, shape, order, &lapack, [&](const Place& place, std::int64_t i) {
+        const blas::SerialScopeIf serial(order <= serial_order);
+        body(zero, lapack, place, i);
+      });
     });
   }
 

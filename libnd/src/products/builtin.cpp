@@ -313,10 +313,34 @@ void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops)
   finish_block(p, {0, p.m, 0, p.n});
 }
 
+// True for a large product of a matrix and its own transpose, which is symmetric.
+template <class T>
+bool is_gram(const Gemm<T>& p) {
+  return p.a.data == p.b.data && p.m == p.n && p.m >= 192 && p.k >= 64 &&
+         p.a.row_stride == p.b.column_stride && p.a.column_stride == p.b.row_stride &&
+         p.beta == 0 && p.bias == nullptr && p.finish == nullptr;
+}
+
+// Of the four quarters of a symmetric C, two are again symmetric and one mirrors the last.
+template <class T>
+void multiply_gram(const Gemm<T>& p) {
+  const int64_t half = round_up(p.m / 2, 32);
+  const int64_t rest = p.m - half;
+  const auto quarter = [&](int64_t top, int64_t rows, int64_t left, int64_t columns) {
+    builtin_gemm<T>(
+        {rows, columns, p.k, p.a.from(top, 0), p.b.from(0, left), p.c.from(top, left), p.alpha});
+  };
+  quarter(0, half, 0, half);
+  quarter(half, rest, half, rest);
+  quarter(half, rest, 0, half);
+  copy_matrix<T>(p.c.from(0, half), {p.c.from(half, 0).data, 1, p.c.row_stride}, half, rest);
+}
+
 }  // namespace
 
 template <class T>
 void builtin_gemm(const Gemm<T>& p) {
+  if (is_gram(p)) return multiply_gram(p);
   constexpr int64_t small_c = 4096;
   constexpr int64_t least_depth = 512;
   constexpr int64_t most_parts = 32;

@@ -74,8 +74,13 @@ void multiply_stacks(const NDArray& a, const NDArray& b, const NDArray& c, GemmO
     }
   };
   constexpr int64_t call_work = 200;
-  products::share_stack(loop.size(), products::work_of(first) + call_work,
-                        choice.backend == nullptr || choice.backend->is_reentrant(), run);
+  const int64_t work = products::work_of(first) + call_work;
+  products::share_stack(
+      loop.size(),
+      {.work = work,
+       .is_large = work > 4 * kernel::work_per_thread,
+       .is_reentrant = choice.backend == nullptr || choice.backend->is_reentrant()},
+      run);
 }
 
 // Narrow integers wrap to the same low bits in a wider type; a bool result counts its true terms.

@@ -125,6 +125,13 @@ TEST(Products, BuiltinIsRightAndHasTheSameBitsOnAnyThreadCount) {
   set_num_threads(0);
 }
 
+TEST(Products, AMatrixTimesItsOwnTransposeIsWhole) {
+  const NDArray x = rint(Random(4).uniform({70, 421}, -9, 9));
+  EXPECT_TRUE(array_equal(matmul(x.t(), x), matmul(x.t(), x.dup())));
+  const NDArray y = x.t().contiguous();
+  EXPECT_TRUE(array_equal(matmul(y, y.t()), matmul(y.dup(), y.t())));
+}
+
 TEST(Products, AFewRowsTimesALargeMatrix) {
   const NDArray rows = arange(8).astype(f32).expand_dims(1);
   const NDArray got = matmul(rows * ones({8, 1024}), ones({1024, 2048}));
