@@ -4,6 +4,7 @@
 #include <nd/ops/products.h>
 #include <nd/ops/reduce.h>
 #include <nd/runtime/threads.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -126,14 +127,13 @@ TEST_F(Recording, NoLengthIsTruncatedTo32Bits) {
   const auto counter = std::make_shared<Counter>();
   blas::register_backend("counter", counter);
   blas::use("counter");
-  // The back end reads nothing, and the pages of an array that is never touched cost nothing.
-  NDArray x;
-  try {
-    x = empty({length});
-  } catch (const MemoryError&) {
-    GTEST_SKIP() << "no room for 8 GiB of address space";
-  }
+  // The back end reads nothing, so addresses are enough.
+  const std::size_t bytes = length * sizeof(float);
+  void* const addresses = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(addresses, MAP_FAILED);
+  const NDArray x = wrap(addresses, f32, {length}, {1});
   static_cast<void>(dot(x, x));
+  munmap(addresses, bytes);
   EXPECT_EQ(counter->terms, length);
 }
 
