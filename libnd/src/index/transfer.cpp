@@ -111,9 +111,20 @@ bool transfer_rows(const Plane plane) {
   const std::int64_t dense_bytes =
       other_stride == 1 && table_stride == 1 ? plane.length * std::int64_t{sizeof(T)} : 0;
   if constexpr (kind == Transfer::take) {
+    if (dense_bytes >= 2 && dense_bytes < 4) return take_short_rows<2, T>(plane);
+    if (dense_bytes >= 4 && dense_bytes < 8) return take_short_rows<4, T>(plane);
     if (dense_bytes >= 8 && dense_bytes <= 16) return take_short_rows<8, T>(plane);
     if (dense_bytes > 16 && dense_bytes <= 32) return take_short_rows<16, T>(plane);
     if (dense_bytes > 32 && dense_bytes <= 64) return take_short_rows<32, T>(plane);
+  }
+  if (kind != Transfer::take && dense_bytes > 0 && plane.length <= 4) {
+    // Too short to be shared out, and a loop of known bounds unrolls.
+    for (std::int64_t row = 0; row < plane.rows; ++row) {
+      T* cells = plane.cells_of<T>(row, plane.index_of(row));
+      T* other = plane.other_of<T>(row);
+      for (int i = 0; i < 4 && i < plane.length; ++i) transfer_one<kind>(cells[i], other[i]);
+    }
+    return true;
   }
   const auto is_due = [&](std::int64_t index) {
     return kind == Transfer::take ? plane.allows(index) : plane.shares.own(index);
@@ -148,17 +159,32 @@ bool transfer_rows(const Plane plane) {
 /// A plane each of whose elements has its own index.
 template <Transfer kind, class T>
 bool transfer_elements(const Plane plane) {
+  // Lanes of the table follow each other, but are read in an order that hides it from the hardware.
+  const std::int64_t lane = plane.between[table_operand];
+  const bool prefetches = plane.step == 1 && lane >= 256 && lane <= 1 << 15;
   const auto run = [&](auto other_stride, auto table_stride, auto index_stride, auto step) {
     for (std::int64_t row = 0; row < plane.rows; ++row) {
       T* other = plane.other_of<T>(row);
       T* cells = plane.cells_of<T>(row, 0);
       const std::int64_t* indices = plane.indices + row * plane.between[index_operand];
+      const auto move = [&](std::int64_t begin, std::int64_t end) {
 #pragma GCC unroll 4
-      for (std::int64_t i = 0; i < plane.length; ++i) {
-        const std::int64_t index = indices[i * index_stride];
-        if (kind == Transfer::take && !plane.allows(index)) return false;
-        transfer_one<kind>(cells[i * table_stride + index * step], other[i * other_stride]);
+        for (std::int64_t i = begin; i < end; ++i) {
+          const std::int64_t index = indices[i * index_stride];
+          if (kind == Transfer::take && !plane.allows(index)) return false;
+          transfer_one<kind>(cells[i * table_stride + index * step], other[i * other_stride]);
+        }
+        return true;
+      };
+      std::int64_t done = 0;
+      if (table_stride == 0 && prefetches && row + 1 < plane.rows) {
+        constexpr std::int64_t line = 64 / sizeof(T);
+        for (; done + line <= std::min(plane.length, lane); done += line) {
+          __builtin_prefetch(cells + lane + done);
+          if (!move(done, done + line)) return false;
+        }
       }
+      if (!move(done, plane.length)) return false;
     }
     return true;
   };

@@ -94,6 +94,16 @@ TEST(TakeAlongAxis, BroadcastsTheOtherAxesBothWays) {
   EXPECT_THROW(put_along_axis(ones({1, 3}), array({{2}, {0}}), 0, 1), ShapeError);
 }
 
+TEST(TakeAlongAxis, ChecksEveryIndexOfLongLanes) {
+  const NDArray a = arange(900).reshape({3, 300});
+  NDArray reversed = arange(299, -1, -1, i64).broadcast_to({3, 300}).dup(Order::c);
+  EXPECT_TRUE(matches(take_along_axis(a, reversed, 1), a(all, range(none, none, -1))));
+  EXPECT_TRUE(
+      matches(put_along_axis(zeros_like(a), reversed, a, 1), a(all, range(none, none, -1))));
+  reversed.set({0, 40}, 300);
+  EXPECT_TRUE(refuses<IndexError>([&] { return take_along_axis(a, reversed, 1); }, "position 40"));
+}
+
 TEST(RavelMultiIndex, PicksPoints) {
   const NDArray a = arange(6).reshape({2, 3});
   EXPECT_TRUE(
