@@ -62,7 +62,9 @@ void Cblas::refuse_64_bit_integers() const {
 void Cblas::adopt_openblas() {
   enum Threading { serial, pthreads, openmp };
   const int threading = library_.require<int()>("openblas_get_parallel")();
-  version_ = fmt::format("{}, kernel {}", library_.require<const char*()>("openblas_get_config")(),
+  // The configuration starts "OpenBLAS 0.3.21 ", and goes on to list build flags.
+  const std::string config = library_.require<const char*()>("openblas_get_config")();
+  version_ = fmt::format("{}, kernel {}", config.substr(0, config.find(' ', config.find(' ') + 1)),
                          library_.require<const char*()>("openblas_get_corename")());
   // The serial build shares its buffers without a lock, and the pthreads build its thread count.
   is_reentrant_ = threading == openmp;

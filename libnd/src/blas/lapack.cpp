@@ -58,8 +58,11 @@ Lapack::Lapack(const SharedObject& library, const Cblas& blas) : blas_(blas) {
 }
 
 std::string Lapack::describe() const {
-  return fmt::format("{} (LAPACK {}), called {}, on the BLAS of {}", lapack_file_, version_,
-                     lapacke_file_.empty() ? "directly" : "through " + lapacke_file_, blas_file_);
+  std::string text = fmt::format("{} (LAPACK {}", lapack_file_, version_);
+  if (!lapacke_file_.empty())
+    text += ", through " + lapacke_file_.substr(folder_of(lapacke_file_).size() + 1);
+  if (folder_of(blas_file_) != folder_of(lapack_file_)) text += ", on " + blas_file_;
+  return text + ")";
 }
 
 }  // namespace nd::blas
