@@ -95,7 +95,7 @@ NarrowTransposer of_width(Towards towards, std::integer_sequence<int, j...> /*co
                                      : transpose_narrow<T, Towards::rows, j...>;
 }
 
-template <int width = narrowest>
+template <int width>
 NarrowTransposer find_narrow(DType dtype, std::int64_t wanted, Towards towards) {
   if constexpr (width > widest) {
     return nullptr;
@@ -106,11 +106,15 @@ NarrowTransposer find_narrow(DType dtype, std::int64_t wanted, Towards towards) 
   }
 }
 
-constexpr auto narrow_for = find_narrow<>;
+NarrowTransposer narrow_for(DType dtype, std::int64_t width, Towards towards) {
+  return find_narrow<narrowest>(dtype, width, towards);
+}
 
 #else
 
-constexpr NarrowTransposer (*narrow_for)(DType, std::int64_t, Towards) = nullptr;
+NarrowTransposer narrow_for(DType /*dtype*/, std::int64_t /*width*/, Towards /*towards*/) {
+  return nullptr;
+}
 
 #endif
 
@@ -122,8 +126,7 @@ HWY_AFTER_NAMESPACE();
 namespace nd::kernel {
 
 NarrowTransposer narrow_transposer(DType dtype, std::int64_t width, Towards towards) {
-  const auto find = ND_DISPATCH(narrow_for);
-  return find ? find(dtype, width, towards) : nullptr;
+  return ND_DISPATCH(narrow_for)(dtype, width, towards);
 }
 
 }  // namespace nd::kernel

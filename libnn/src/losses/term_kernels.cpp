@@ -29,7 +29,7 @@ struct Term {
 /// `weight * log(x)` and its slope. A weight of 0 gives 0 even at `x` = 0.
 template <class V>
 HWY_INLINE Term<V> weighted_log(V weight, V x) {
-  x = where((weight == 0) & (x == x), 1, x);
+  x = where((weight == 0) & !isnan(x), 1, x);
   return {weight * log(x), weight / x};
 }
 
