@@ -13,7 +13,10 @@ namespace {
 
 using Reference = Real (*)(Lane);
 
+// In halves: one chain of 60,000 equal terms drifts by several f64 ULP even in long double.
 Real total(Lane lane) {
+  const std::size_t half = lane.size() / 2;
+  if (half > 64) return total(lane.first(half)) + total(lane.subspan(half));
   Real sum = 0;
   for (const Real x : lane) sum += x;
   return sum;

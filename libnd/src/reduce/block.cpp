@@ -48,9 +48,10 @@ namespace {
 
 void reduce_tile(const Kernel& kernel, const Tile& tile, bool is_along, States into) {
   if (is_along) return kernel.along(tile, into);
-  if (tile.width < narrow_width && tile.rows > most_rows / 2 && !kernel.is_indexed &&
+  if (tile.width < narrow_width && tile.rows > most_rows(kernel) / 2 && !kernel.is_indexed &&
       tile.row_strides[0] == tile.width && tile.row_strides[1] == tile.width) {
-    return across_side_by_side(kernel, tile, rows_side_by_side(tile.width), into);
+    const std::int64_t group = rows_side_by_side(tile.width);
+    if (tile.rows >= group) return across_side_by_side(kernel, tile, group, into);
   }
   kernel.across(tile, into);
 }

@@ -40,10 +40,8 @@ bool run_as_one_tile(const Call& call, Extents extents, const Kernel& kernel, Re
   const std::uint32_t kept = ~extents.axes & ((1U << call.a.rank()) - 1);
   const bool is_along = count == 1 || (kept & (kept + 1)) == 0;
   if (is_along) {
-    // Lanes that are wider than the input have digits to spare for a longer chain.
-    const bool is_too_long = extents.length > longest_run && kernel.lane == kernel.input;
-    if (is_too_long || (extents.length < shortest_run && count > 64)) return false;
-  } else if ((extents.axes & (extents.axes + 1)) != 0 || extents.length > most_rows) {
+    if (extents.length < shortest_run && count > 64) return false;
+  } else if ((extents.axes & (extents.axes + 1)) != 0 || extents.length > most_rows(kernel)) {
     return false;
   }
   const std::int64_t width = is_along ? extents.length : count;

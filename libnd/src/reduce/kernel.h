@@ -58,6 +58,7 @@ struct Kernel {
   int fields;
   int cost;         ///< Time per element, in additions.
   bool is_indexed;  ///< Field 1 is a position, so the elements must come in row-major order.
+  bool is_tight;    ///< Its lanes round like its input, so chains of additions must be short.
   /// Reduces each row of the tile to one state.
   void (*along)(const Tile& tile, States into);
   /// Reduces each column of the tile to one state.

@@ -125,6 +125,11 @@ HWY_INLINE void store_state(const typename F::State& state, States states, std::
   for (int k = 0; k < F::fields; ++k) state.field[k].store(states.field<typename F::Lane>(k) + at);
 }
 
+/// True if a formula adds floats in lanes that have no digits to spare.
+template <class F>
+inline constexpr bool is_tight = F::rounds && std::is_floating_point_v<typename F::Input> &&
+                                 std::is_same_v<typename F::Lane, typename F::Input>;
+
 template <class F>
 class Loops {
   using Lane = typename F::Lane;
@@ -138,7 +143,7 @@ class Loops {
   static constexpr int ways = 4;
   // More rows at once would be more streams than the prefetcher and the L1 cache's ways serve.
   static constexpr std::int64_t rows_at_once = 8;
-  static constexpr std::int64_t longest_chain = 16;
+  static constexpr std::int64_t longest_chain = 8;
 
  public:
   static HWY_FLATTEN HWY_NOINLINE void along(const Tile& given, States into) {
@@ -197,15 +202,29 @@ class Loops {
     formula.step(state, {x, y, center, position});
   }
 
+  // Knuth's two-sum keeps in `lost` what each addition rounds away. An infinity makes that NaN.
+  static HWY_INLINE void add_group(State& total, State& lost, const State& group) {
+    const State next = F::merge(total, group);
+    if constexpr (is_tight<F>) {
+#pragma GCC unroll 4
+      for (int k = 0; k < F::fields; ++k) {
+        const V taken = next.field[k] - total.field[k];
+        lost.field[k] += (total.field[k] - (next.field[k] - taken)) + (group.field[k] - taken);
+      }
+    }
+    total = next;
+  }
+
   // One row, reduced to a state for each lane.
   static HWY_INLINE State run(const F& formula, const Tile& tile, std::int64_t row, V center) {
     State total = F::identity();
     Index position = F::is_indexed ? Index::iota() + tile.position : Index(0);
     const std::int64_t whole = tile.width - tile.width % (ways * lanes);
+    State lost = F::identity();
     std::int64_t at = 0;
     while (at < whole) {
       const std::int64_t end =
-          F::rounds ? HWY_MIN(whole, at + longest_chain * ways * lanes) : whole;
+          is_tight<F> ? HWY_MIN(whole, at + longest_chain * ways * lanes) : whole;
       State parts[ways] = {F::identity(), F::identity(), F::identity(), F::identity()};
       for (; at < end; at += ways * lanes) {
 #pragma GCC unroll 4
@@ -214,7 +233,12 @@ class Loops {
         }
         position += ways * lanes;
       }
-      total = F::merge(total, F::merge(F::merge(parts[0], parts[1]), F::merge(parts[2], parts[3])));
+      add_group(total, lost, F::merge(F::merge(parts[0], parts[1]), F::merge(parts[2], parts[3])));
+    }
+    if constexpr (is_tight<F>) {
+#pragma GCC unroll 4
+      for (int k = 0; k < F::fields; ++k)
+        total.field[k] += where(isnan(lost.field[k]), 0, lost.field[k]);
     }
     for (; at + lanes <= tile.width; at += lanes, position += lanes) {
       step(formula, total, tile, row, at, center, position);
@@ -296,6 +320,7 @@ inline constexpr Kernel kernel_of{dtype_of<typename F::Input>,
                                   F::fields,
                                   F::cost,
                                   F::is_indexed,
+                                  is_tight<F>,
                                   Loops<F>::along,
                                   Loops<F>::across,
                                   merge_states<typename F::Merger>,

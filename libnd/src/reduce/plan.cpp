@@ -8,6 +8,9 @@ namespace nd::reduce {
 namespace {
 
 constexpr std::int64_t usual_tile = 32 << 10;
+constexpr std::int64_t longest_run = 16 << 10;
+// With fewer rows in a tile, merging its states would take much of the time.
+constexpr std::int64_t fewest_rows = 64;
 // A tile with fewer elements costs more to set up than to stage with its neighbours.
 constexpr std::int64_t smallest_tile = 256;
 // The states of this many outputs stay in the L1 cache.
@@ -112,12 +115,14 @@ void Plan::cut_across(const Kernel& kernel) {
     const std::int64_t widest =
         room / (reduced.size() < shortest_indexed_run ? reduced.size() : shortest_run);
     outputs = Pieces(kept, std::min(widest / 16 * 16, most_outputs / 2), rank_limit);
-    terms = Pieces(reduced, room / outputs.largest(), rank_limit);
+    const std::int64_t columns = outputs.largest();
+    const std::int64_t group = columns < narrow_width ? rows_side_by_side(columns) : 1;
+    terms = Pieces(reduced, std::min(room / columns, most_rows(kernel) * group), rank_limit);
     return;
   }
   outputs = Pieces(kept, most_outputs, 1);
   const std::int64_t rows =
-      std::clamp(2 * usual_tile / outputs.largest(), most_rows / 4, most_rows);
+      std::clamp(2 * usual_tile / outputs.largest(), fewest_rows, most_rows(kernel));
   terms = Pieces(reduced, rows_join ? rows * rows_side_by_side(width) : rows / 8 * 8, 1);
 }
 

@@ -7,9 +7,8 @@ namespace nd::reduce {
 
 /// Bytes of one input that are staged at a time.
 inline constexpr std::int64_t staging_bytes = 32 << 10;
-/// The longest run and the most rows in one tile, which bound the chains of rounded additions.
-inline constexpr std::int64_t longest_run = 16 << 10;
-inline constexpr std::int64_t most_rows = 256;
+/// The most rows that go across in one tile, which bounds the chains of rounded additions.
+constexpr std::int64_t most_rows(const Kernel& kernel) { return kernel.is_tight ? 64 : 256; }
 /// Shorter rows are better transposed than reduced one at a time.
 inline constexpr std::int64_t shortest_run = 16;
 /// Rows narrower than this are laid side by side where they are adjacent in memory.
