@@ -126,7 +126,8 @@ template <class Key>
 void copy_range(const Key* keys, Key low, Key span, Key* into, std::int64_t inside) {
   using V = Vec<Key>;
   std::int64_t filled = 0;
-  for (; filled + V::lanes <= inside; keys += V::lanes) {
+  // With fewer lanes Highway compresses through a table, which is slower than the plain loop.
+  for (; V::lanes == 16 && filled + V::lanes <= inside; keys += V::lanes) {
     const V x = V::load(keys);
     const auto is_inside = (x - low <= span).raw;
     V(hn::Compress(x.raw, is_inside)).store(into + filled);
