@@ -46,8 +46,7 @@ int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<cons
   const Buffer<T> space(count);
   T* const sides = space.data();
   if (!load_columns(sides, f.n, b, f.n, columns)) return input_not_finite;
-  // Right-hand sides are independent, so threads pay sooner than in a factorisation.
-  const blas::SerialScopeIf serial(count * f.n < 1 << 22);
+  const blas::SerialScopeIf serial(count * f.n <= serial_order * serial_order * serial_order);
   int info = 0;
   if (f.method == Method::lu) {
     info =

@@ -89,6 +89,13 @@ struct Tile {
     }
   }
 
+  // A large C comes from memory, and can arrive while the sums are being made.
+  static HWY_INLINE void prefetch(const T* c, int64_t c_step) {
+    each([&](int r, int v) HWY_ATTR {
+      if (v * sizeof(V) % 64 == 0) __builtin_prefetch(c + r * c_step + v * V::lanes);
+    });
+  }
+
   HWY_INLINE void write(const Gemm<T>& panel, T* c, int64_t rows) {
     const int64_t c_step = panel.c.row_stride;
     if (panel.alpha != 1) each([&](int r, int v) HWY_ATTR { sums[r][v] *= panel.alpha; });
@@ -122,9 +129,11 @@ HWY_NOINLINE HWY_FLATTEN void multiply_rows(const Gemm<T>& panel, int64_t first,
 #pragma GCC unroll 8
       for (int r = 1; r < height; ++r) offsets[r] = r < rows ? offsets[r] : 0;
     }
+    T* const c = panel.c.data + first * panel.c.row_stride;
     Tile<T, height, vectors> tile(row);
+    if (panel.k > 256 && rows >= height) tile.prefetch(c, panel.c.row_stride);
     tile.accumulate(panel, panel.a.data + first * panel.a.row_stride, offsets);
-    tile.write(panel, panel.c.data + first * panel.c.row_stride, rows);
+    tile.write(panel, c, rows);
   }
 }
 
