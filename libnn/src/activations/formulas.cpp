@@ -35,8 +35,8 @@ struct Logistic {
   V value;
   V slope;
 
-  HWY_INLINE explicit Logistic(V x) {
-    const V e = exp(copysign(x, -1));
+  HWY_INLINE explicit Logistic(V x) : Logistic(x, decay(-abs(x))) {}
+  HWY_INLINE Logistic(V x, V e) {
     const V sum = 1 + e;
     value = where(x < 0, e, 1) / sum;
     slope = e / (sum * sum);
@@ -62,7 +62,8 @@ template <class V> struct Tanh {
 };
 
 template <class V> struct Sigmoid {
-  V value(V x) const { return Logistic<V>(x).value; }
+  // `decay` would leave too little of the 4 ULP that a sigmoid is held to.
+  V value(V x) const { return Logistic<V>(x, exp(-abs(x))).value; }
   V backward(V x, V g) const { return Logistic<V>(x).slope * g; }
   V backward_from_output(V y, V g) const { return y * (1 - y) * g; }
 };
