@@ -7,7 +7,7 @@ seconds=${1:-20}
 formats=("${@:2}")
 ((${#formats[@]})) || formats=(npy idx npz safetensors csv)
 
-CXX=$ND_CLANG cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache >/dev/null
+CXX=clang++-$ND_LLVM_VERSION cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache >/dev/null
 cmake --build build/fuzz -j "$(nproc)"
 cd build/fuzz
 ./fuzz-seeds
