@@ -14,7 +14,8 @@ namespace {
 template <class T>
 void add_windows(const Geometry& geometry, std::int64_t channels, const T* windows,
                  std::int64_t pitch, const Tile& tile, std::int64_t row, T* image) {
-  const auto& [height, width] = geometry;
+  const Slide& height = geometry.height;
+  const Slide& width = geometry.width;
   for (std::int64_t j = 0; j < width.kernel; ++j) {
     const std::int64_t start = tile.first[2] * width.stride + j * width.dilation - width.before;
     const auto outputs_below = [&](std::int64_t column) {
