@@ -10,7 +10,7 @@ namespace {
 
 using std::int64_t;
 
-enum class Use : std::uint8_t { convolution, winograd, pooling };
+enum class Use : std::uint8_t { convolution, plain_3, pooling };
 
 /// A random window along one axis, with the geometry worked out from the definitions.
 struct Axis {
@@ -20,7 +20,7 @@ struct Axis {
   Axis(Trial& trial, int64_t most, bool is_same, Use use, bool ceil_mode)
       : kernel(trial.integer(1, 4)), stride(trial.coin() ? 1 : trial.integer(1, 4)) {
     dilation = trial.coin() ? 1 : trial.integer(1, 3);
-    if (use == Use::winograd) {
+    if (use == Use::plain_3) {
       kernel = 3;
       stride = dilation = 1;
     }
@@ -121,7 +121,8 @@ struct Sums {
 template <int N>
 void check_convolution(Trial& trial, nn::ConvAlgorithm algorithm) {
   const bool is_winograd = algorithm == nn::ConvAlgorithm::winograd;
-  const Frame<N> f(trial, is_winograd ? Use::winograd : Use::convolution);
+  const Frame<N> f(trial,
+                   is_winograd || trial.integer(0, 3) == 0 ? Use::plain_3 : Use::convolution);
   // One side at a time is wide enough for every register block, which keeps the loops quick.
   const int64_t kind = trial.integer(is_winograd ? 2 : 0, 4);
   const int64_t wide = trial.integer(15, trial.is_large() ? 20 : 100);

@@ -34,6 +34,13 @@ struct Product {
   std::int64_t columns;
   void* bias = nullptr;      ///< One value for each column, or null.
   bool accumulates = false;  ///< Add to `c`, and take no bias.
+
+  [[nodiscard]] std::span<const std::int64_t> row_offsets() const {
+    return is_transposed ? windows.taps : windows.pixels;
+  }
+  [[nodiscard]] std::span<const std::int64_t> depth_offsets() const {
+    return is_transposed ? windows.pixels : windows.taps;
+  }
 };
 
 /// Reads the windows in place. f32 or f64.

@@ -158,15 +158,6 @@ Variable Pool<kind, N>::forward(const Variable& x) {
 }
 
 template <PoolKind kind, int N>
-Variable Pool<kind, N>::forward_masked(const Variable& x, const NDArray& mask) {
-  if (mask.defined()) {
-    fail("{}: its windows would mix padding with real values, so it takes no mask; use GlobalPool",
-         describe());
-  }
-  return forward(x);
-}
-
-template <PoolKind kind, int N>
 std::string Pool<kind, N>::describe() const {
   return fmt::format("{}Pool{}d({})", kind == PoolKind::max ? "Max" : "Avg", N,
                      to_text(options_.kernel));

@@ -75,7 +75,13 @@ Module::Module() = default;
 Module::Module(Module&&) noexcept = default;
 Module::~Module() = default;
 
-Variable Module::forward_masked(const Variable& x, const NDArray& /*mask*/) { return forward(x); }
+Variable Module::forward_masked(const Variable& x, const NDArray& mask) {
+  if (mask.defined()) {
+    fail("{}: this module takes no mask; a module of your own must override forward_masked",
+         describe());
+  }
+  return forward(x);
+}
 
 NDArray Module::predict(const NDArray& x, const NDArray& mask) {
   const Predicting scope;
@@ -202,6 +208,7 @@ void Module::gather() {
     module.is_held_by_parent_ = &module != this;
     module.set_.reset();
   });
+  handle_ = *set;
   set_ = std::move(set);
   gathered_ = std::move(distinct);
 }
@@ -210,7 +217,7 @@ ParameterSet& Module::parameters() {
   // A conversion, or another model that shares a parameter, may have taken it out of the set.
   const auto is_in_set = [&](const Variable& variable) { return leaf_of(variable).set == set_; };
   if (set_ == nullptr || !std::ranges::all_of(gathered_, is_in_set)) gather();
-  return *set_;
+  return handle_;
 }
 
 void Module::backward(const Variable& loss) {

@@ -64,7 +64,8 @@ TEST(Conv, AlgorithmsAgreeOnManyTilesAndChannels) {
   const std::pair<Shape, Shape> shapes[] = {{{9, 24, 14, 13}, {70, 24, 3, 3}},
                                             {{1, 130, 5, 4}, {200, 130, 3, 2}},
                                             {{2, 3, 2, 2100}, {5, 3, 2, 5}},
-                                            {{1, 6, 9, 9}, {150, 2, 3, 3}}};
+                                            {{1, 6, 9, 9}, {150, 2, 3, 3}},
+                                            {{3, 19, 50, 41}, {19, 1, 3, 3}}};
   for (const auto& [images, filters] : shapes) {
     const NDArray x = rng.normal(images), w = rng.normal(filters), b = rng.normal({filters[0]});
     Conv2dOptions options{.padding = 1, .groups = images[1] / filters[1]};

@@ -184,7 +184,9 @@ TEST_F(Sequences, PaddingChangesNoOutputAndNoGradient) {
   expect_padding_is_absent(MultiHeadAttention(4, 2, rng, {.causal = true}), x, nan);
   expect_padding_is_absent(BatchNorm(4, {.axis = -1}), x, nan);
   expect_padding_is_absent(LayerNorm(4), x, nan);
-  expect_padding_is_absent(Sequential(Dense(4, 2, rng), TimePool(TimePoolKind::max)), x, nan);
+  expect_padding_is_absent(
+      Sequential(Dense(4, 2, rng), Activate(activations::gelu()), TimePool(TimePoolKind::max)), x,
+      nan);
   expect_padding_is_absent(
       Sequential(Embedding(9, 4, rng), Sequential(LSTM(4, 5, rng), TimePool()), Dense(5, 2, rng)),
       ids, -1);

@@ -55,8 +55,8 @@ struct ConvWanted {
 [[nodiscard]] ND_API NDArray conv2d(const NDArray& input, const NDArray& weight,
                                     const NDArray& bias = {}, const Conv2dOptions& options = {});
 
-/// The gradients of `conv2d`, given that of its output. Their bits do not depend on the thread
-/// count, except with oneDNN. It fails as `conv2d` does.
+/// The gradients of `conv2d`, given that of its output. With `direct` and `winograd`, their bits do
+/// not depend on the thread count. It fails as `conv2d` does.
 [[nodiscard]] ND_API ConvGradients conv2d_backward(const NDArray& input, const NDArray& weight,
                                                    const NDArray& output_gradient,
                                                    const Conv2dOptions& options = {},

@@ -92,7 +92,6 @@ class ND_API Pool : public Module {
   explicit Pool(T kernel) : options_{.kernel = kernel} {}
 
   Variable forward(const Variable& x) override;
-  Variable forward_masked(const Variable& x, const NDArray& mask) override;
   [[nodiscard]] std::string describe() const override;
 
  private:
@@ -140,6 +139,9 @@ class ND_API Activate : public Module {
   Activate(Activation activation, Random& rng) : Activate(std::move(activation)) { seed(rng); }
 
   Variable forward(const Variable& x) override;
+  Variable forward_masked(const Variable& x, const NDArray& /*mask*/) override {
+    return forward(x);
+  }
   [[nodiscard]] std::string describe() const override;
 
  private:

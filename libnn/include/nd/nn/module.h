@@ -44,7 +44,7 @@ class ND_API Module {
   /// The forward pass.
   [[nodiscard]] virtual Variable forward(const Variable& x) = 0;
   /// The forward pass on padded sequences. `mask` is [batch, time], and 0 marks padding. The
-  /// default ignores it, which suits a module that treats each position on its own.
+  /// default throws ValueError: ignoring a mask would let padding into the results.
   [[nodiscard]] virtual Variable forward_masked(const Variable& x, const NDArray& mask);
   /// True if the output has no time axis, so that a mask goes no further.
   [[nodiscard]] virtual bool ends_sequence() const { return false; }
@@ -73,8 +73,8 @@ class ND_API Module {
   /// @{
 
   /// Every parameter of this module and of those inside it, for `updater.step`. The first call
-  /// moves them into the set's flat arrays. `to` and adding a layer lead to a new set.
-  /// Throws ValueError once an enclosing module holds them: freeze the others instead.
+  /// moves them into the set's flat arrays. After `to` or a new layer, the next call lays them out
+  /// anew. Throws ValueError once an enclosing module holds them: freeze the others instead.
   [[nodiscard]] ParameterSet& parameters();
   /// Sets the gradients to those of `loss`: `zero_grad()` and `loss.backward()`, but without the
   /// pass that zeroes.
@@ -144,6 +144,8 @@ class ND_API Module {
   std::vector<Entry> entries_;
   std::vector<Child> children_;
   std::shared_ptr<ParameterSet> set_;
+  ParameterSet
+      handle_;  ///< What `parameters()` refers to, so that a new set leaves nothing dangling.
   std::vector<Variable> gathered_;
   std::optional<Random> own_random_;
   Random* given_random_ = nullptr;
