@@ -39,6 +39,8 @@ struct CsvOptions {
   std::optional<bool> header = {};
   /// The number of lines above the table.
   std::optional<std::int64_t> skip_lines = {};
+  /// Reads only `columns` and `text_columns`, so that an empty `columns` means no numbers.
+  bool only_listed = false;
 };
 
 /// A column that is kept as text.

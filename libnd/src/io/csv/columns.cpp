@@ -70,6 +70,7 @@ class ColumnFinder {
 Selection select_columns(const Source& source, const Layout& layout, const CsvOptions& options) {
   ColumnFinder finder(source, layout);
   Selection selection{finder.find(options.columns), finder.find(options.text_columns)};
+  if (options.only_listed) return selection;
   std::vector<bool> is_taken(layout.width);
   for (const std::int64_t column : finder.find(options.skip_columns)) is_taken[column] = true;
   for (const std::int64_t column : selection.text) is_taken[column] = true;
