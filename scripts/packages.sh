@@ -8,7 +8,7 @@ build_packages=(
 )
 deb_packages=(dpkg-dev file)
 data_packages=(dataset-fashion-mnist)
-test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev)
+test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev libopenmpi-dev openmpi-bin)
 
 # Formatting differs between releases of clang-format, so one release is preferred.
 llvm=${ND_LLVM_VERSION:-16}

@@ -26,6 +26,9 @@ nd_add_tests(libnd nd::nd)
 nd_add_tests(libnn nd::nn)
 nd_add_tests(libupdaters nd::updaters)
 nd_add_tests(validation nd_validation)
+if(TARGET nd-train)
+  nd_add_tests(trainer nd::nd)
+endif()
 
 # For the optional comparison with PyTorch.
 add_executable(nd-nn-evaluate EXCLUDE_FROM_ALL libnn/evaluate.cpp)

@@ -1,0 +1,59 @@
+#include "data/text.h"
+
+#include <nd/kernel/fail.h>
+
+#include <cctype>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+namespace nd::trainer {
+
+std::string read_text(const std::string& path, std::size_t most_bytes) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  char previous = '\0';
+  for (char block[1 << 14]; file.read(block, sizeof block).gcount() > 0;) {
+    for (const char c : std::string_view(block, file.gcount())) {
+      if (c == '\0') fail<IoError>("'{}' has NUL bytes; save it as UTF-8 text, not UTF-16", path);
+      if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+      previous = c;
+    }
+    if (text.size() > most_bytes) fail<IoError>("'{}' is over {} bytes long", path, most_bytes);
+  }
+  if (!file.eof()) fail<IoError>("cannot read '{}': {}", path, std::strerror(errno));
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  return text;
+}
+
+std::vector<std::string_view> split_characters(std::string_view text) {
+  std::vector<std::string_view> characters;
+  for (std::size_t start = 0, end = 1; start < text.size(); start = end++) {
+    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+    characters.push_back(text.substr(start, end - start));
+  }
+  return characters;
+}
+
+// The program never sets a locale, so <cctype> knows only ASCII.
+
+std::vector<std::string> split_words(std::string_view text) {
+  std::vector<std::string> words;
+  bool is_in_word = false;
+  for (const unsigned char c : text) {
+    const bool is_letter = std::isalnum(c) != 0 || c >= 0x80;
+    if (std::isspace(c) == 0) {
+      if (!is_letter || !is_in_word) words.emplace_back();
+      words.back() += static_cast<char>(std::tolower(c));
+    }
+    is_in_word = is_letter;
+  }
+  return words;
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+}  // namespace nd::trainer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace nd::trainer {
+
+/// Seconds on a steady clock.
+[[nodiscard]] double now();
+
+/// What training prints: on a terminal a bar that is redrawn, and otherwise plain lines.
+class Progress {
+ public:
+  /// Where a run stands.
+  struct Status {
+    std::int64_t epoch;  ///< From 0.
+    std::int64_t epochs;
+    std::int64_t done;  ///< Examples of this epoch.
+    std::int64_t examples;
+    double loss;
+    double seconds;  ///< That the examples done have taken.
+  };
+
+  /// A silent one prints nothing.
+  explicit Progress(bool is_silent);
+  ~Progress() { erase(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  /// Shows `status`, unless something was shown a moment ago.
+  void update(const Status& status);
+  /// Prints a line that stays.
+  void say(const std::string& line);
+
+ private:
+  void erase();
+
+  bool is_silent_;
+  bool is_terminal_;
+  bool has_bar_ = false;
+  double last_shown_;
+};
+
+}  // namespace nd::trainer
