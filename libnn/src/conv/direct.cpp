@@ -94,7 +94,14 @@ struct Blocks {
   }
 
   static HWY_NOINLINE void multiply_panel(const Panel<T> panel) {
-    for (std::int64_t row = 0; row < std::ssize(panel.row_offsets); row += rows) block(panel, row);
+    // The last few rows go two at a time where that still keeps the multipliers busy.
+    constexpr int leftover = vectors == 4 ? 4 : 0;
+    const std::int64_t count = std::ssize(panel.row_offsets);
+    std::int64_t row = 0;
+    for (; row + leftover < count; row += rows) block(panel, row);
+    if constexpr (leftover > 0) {
+      for (; row < count; row += 2) Blocks<T, 2, vectors, is_channelwise>::block(panel, row);
+    }
   }
 
   /// Computes as many columns from `column` on as these blocks suit, and returns where it stopped.

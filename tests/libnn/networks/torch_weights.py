@@ -3,7 +3,7 @@
 It is optional, and needs PyTorch and safetensors:
 
     ./dev build run-saved-layers
-    python tests/libnn/networks/compare_with_torch.py build/release/bin/run-saved-layers
+    python tests/libnn/networks/torch_weights.py build/release/bin/run-saved-layers
 """
 
 import subprocess
