@@ -7,8 +7,9 @@ build_packages=(
   libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev
 )
 deb_packages=(dpkg-dev file)
+docs_packages=(doxygen python3)
 data_packages=(dataset-fashion-mnist)
-test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev libopenmpi-dev openmpi-bin)
+test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev python3 libopenmpi-dev openmpi-bin)
 
 # Formatting differs between releases of clang-format, so one release is preferred.
 llvm=${ND_LLVM_VERSION:-16}

@@ -1,5 +1,14 @@
 find_package(GTest REQUIRED)
 
+# nd_configure_test(target libraries...) makes `target` a GoogleTest program.
+function(nd_configure_test target)
+  nd_configure(${target})
+  # Tests spend their time inside the libraries, so optimising them only slows the build.
+  target_compile_options(${target} PRIVATE -O0)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE ${ARGN} fmt::fmt GTest::gtest_main)
+endfunction()
+
 # nd_add_tests(folder libraries...) makes one test program from each subfolder of `folder`:
 # libnd/core/*.cpp become test-libnd-core. A subfolder's extra.cmake may add to ${target}.
 function(nd_add_tests folder)
@@ -11,11 +20,7 @@ function(nd_add_tests folder)
       continue()
     endif()
     add_executable(${target} ${sources})
-    nd_configure(${target})
-    # Tests spend their time inside the libraries, so optimising them only slows the build.
-    target_compile_options(${target} PRIVATE -O0)
-    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(${target} PRIVATE ${ARGN} fmt::fmt GTest::gtest_main)
+    nd_configure_test(${target} ${ARGN})
     add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
     set_tests_properties(${target} PROPERTIES TIMEOUT 900)
     include(${area}/extra.cmake OPTIONAL)
@@ -29,6 +34,14 @@ nd_add_tests(validation nd_validation)
 if(TARGET nd-train)
   nd_add_tests(trainer nd::nd)
 endif()
+
+nd_add_tests(stress nd::nn nd::updaters)
+
+# What takes gigabytes or minutes runs on request, by ./dev stress.
+add_executable(nd-stress EXCLUDE_FROM_ALL stress/large_arrays.cpp stress/changing_shapes.cpp)
+nd_configure_test(nd-stress nd::nn nd::updaters)
+
+add_subdirectory(docs)
 
 # For the optional comparison with PyTorch.
 add_executable(nd-nn-evaluate EXCLUDE_FROM_ALL libnn/evaluate.cpp)
