@@ -23,6 +23,7 @@ dependencies:
   # Programs, tests and benchmarks
   - cli11
   - tomlplusplus
+  - libutf8proc
   - gtest
   - benchmark
   - dlpack

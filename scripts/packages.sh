@@ -4,7 +4,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config ccache
   libhwy-dev libsleef-dev libfmt-dev librandom123-dev zlib1g-dev libzip-dev nlohmann-json3-dev
   libdlpack-dev libopenblas0-openmp liblapacke-dev libdnnl-dev
-  libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev
+  libgtest-dev libbenchmark-dev libcli11-dev libtomlplusplus-dev libutf8proc-dev
 )
 deb_packages=(dpkg-dev file)
 docs_packages=(doxygen python3)

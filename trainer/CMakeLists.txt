@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus 3.3 REQUIRED)
+pkg_check_modules(ND_UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(nd-train ${sources})
@@ -10,7 +11,7 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS ND_VERSION="${PROJECT_VERSION}")
 target_include_directories(nd-train PRIVATE .)
 target_link_libraries(nd-train PRIVATE nd::nn nd::updaters fmt::fmt ZLIB::ZLIB Threads::Threads
-                      CLI11::CLI11 tomlplusplus::tomlplusplus)
+                      CLI11::CLI11 tomlplusplus::tomlplusplus PkgConfig::ND_UTF8PROC)
 
 # Open MPI does not free what it allocates, which LeakSanitizer would report.
 option(ND_MPI "Let nd-train run under mpirun, if MPI is installed" ON)

@@ -1,5 +1,6 @@
 // `nd-train train`: when to step, print, save and stop.
 
+#include <fmt/ranges.h>
 #include <nd/runtime/simd.h>
 #include <nd/runtime/threads.h>
 
@@ -76,6 +77,10 @@ class Run {
   }
 
   void introduce() {
+    constexpr std::size_t most_listed = 20;
+    const Encoding& encoding = training_.model().encoding();
+    if (encoding.task() == Task::classes && encoding.classes().size() <= most_listed)
+      progress_.say(fmt::format("classes: {}", fmt::join(encoding.classes(), ", ")));
     progress_.say(training_.model().layers().summary() +
                   fmt::format("{} examples to train on, {} to test on; {}, threads {}, ranks {}",
                               training_.example_count(), training_.test_count(), simd_target(),

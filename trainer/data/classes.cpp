@@ -33,8 +33,9 @@ bool is_fraction(std::string name) {
   return name.find('.') != std::string::npos && parse<double>(name);
 }
 
-// One program writes the class 1 as "1" and another as "1.0" or "1.000e+00".
-std::string plain_name(const std::string& cell) {
+// One program writes the class 1 as "1" and another as "1.0", or "é" as "e" and an accent.
+std::string plain_name(const std::string& written) {
+  std::string cell = composed(written);
   const std::size_t mark = cell.find_first_of(".,");
   const bool may_be_thousands = cell.size() - mark == 4;
   if (mark == std::string::npos || may_be_thousands) return cell;
@@ -43,13 +44,22 @@ std::string plain_name(const std::string& cell) {
   return std::to_string(static_cast<std::int64_t>(*number));
 }
 
+// What names have in common if one is probably a slip for the other.
+std::string likeness(const std::string& name) {
+  std::string key = folded(name);
+  if (key.size() > 1 && key.ends_with('.')) key.pop_back();
+  return key;
+}
+
 // The distinct names among `cells`, in order. `advice` says how to insist on a doubtful one.
 Names distinct(const Records& records, const Names& cells, const std::string& what,
                std::string_view advice) {
-  std::map<std::string, std::string> by_lower_case;
+  std::map<std::string, std::string> by_likeness;
+  std::set<std::string_view> seen;
   for (std::size_t row = 0; row < cells.size(); ++row) {
-    const std::string name = plain_name(cells[row]), lower = lower_case(name);
-    const auto [first, is_new] = by_lower_case.emplace(lower, name);
+    if (!seen.insert(cells[row]).second) continue;
+    const std::string name = plain_name(cells[row]), key = likeness(name);
+    const auto [first, is_new] = by_likeness.emplace(key, name);
     if (first->second != name) {
       fail("{}: {} is '{}', but '{}' further up; spell it one way{}", records.place(row), what,
            name, first->second, advice);
@@ -57,13 +67,13 @@ Names distinct(const Records& records, const Names& cells, const std::string& wh
     if (!is_new) continue;
     if (name.empty()) fail("{}: {} is missing", records.place(row), what);
     for (const char* missing : {"na", "n/a", "#n/a", "nan", "null", "?"}) {
-      if (lower == missing)
+      if (key == missing)
         fail("{}: {} is '{}', which means missing; fill it in{}", records.place(row), what, name,
              advice);
     }
   }
   Names names;
-  for (const auto& [lower, name] : by_lower_case) names.push_back(name);
+  for (const auto& [key, name] : by_likeness) names.push_back(name);
   if (std::ranges::all_of(names, is_whole))
     std::ranges::stable_sort(names, {},
                              [](const auto& name) { return *parse<std::int64_t>(name); });
@@ -76,7 +86,8 @@ NDArray indices_of(const Records& records, const Names& cells, const std::string
   for (const std::string& name : names) positions.emplace(name, positions.size());
   std::vector<std::int64_t> indices;
   for (const std::string& cell : cells) {
-    const auto found = positions.find(plain_name(cell));
+    auto found = positions.find(cell);
+    if (found == positions.end()) found = positions.find(plain_name(cell));
     const std::int64_t row = std::ssize(indices);
     if (cell.empty()) fail("{}: {} is missing", records.place(row), what);
     if (found == positions.end()) {

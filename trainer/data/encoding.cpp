@@ -44,8 +44,7 @@ NDArray scaled(const nn::Scaler* scaler, const NDArray& a, DType dtype) {
   if (scaler == nullptr) return a.as(dtype);
   // Wide values are shifted before they are narrowed, so that a large mean costs no accuracy.
   const bool is_wide = dtype == f64 || (itemsize(a.dtype()) > 2 && a.dtype() != f32);
-  const NDArray values = a.as(is_wide ? f64 : f32);
-  return scaler->transform(values, {}, values).as(dtype);
+  return scaler->transform(is_wide ? a.as(f64) : is_floating(a.dtype()) ? a.as(f32) : a).as(dtype);
 }
 
 Shape shape_of_one(const NDArray& a) {
@@ -158,7 +157,8 @@ ArrayMap Encoding::state() const {
 
 Names Encoding::tokens_of(const std::string& text) const {
   if (splits_words_) return split_words(text);
-  const std::vector<std::string_view> characters = split_characters(text);
+  const std::string normal = composed(text);
+  const std::vector<std::string_view> characters = split_characters(normal);
   return {characters.begin(), characters.end()};
 }
 

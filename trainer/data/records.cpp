@@ -20,7 +20,7 @@ Format format_of(const Value& source, const std::string& path) {
                                   Format::array, Format::archive, Format::archive};
     return formats[format.choice({"csv", "text", "idx", "npy", "npz", "safetensors"})];
   }
-  std::string name = lower_case(path);
+  std::string name = folded(path);
   if (name.ends_with(".gz")) name.resize(name.size() - 3);
   if (name.ends_with(".npz") || name.ends_with(".safetensors")) return Format::archive;
   if (name.ends_with(".npy") || name.ends_with(".idx")) return Format::array;

@@ -1,13 +1,34 @@
 #include "data/text.h"
 
 #include <nd/kernel/fail.h>
+#include <utf8proc.h>
 
 #include <cctype>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <memory>
 
 namespace nd::trainer {
+namespace {
+
+std::string normalized(std::string_view text, int options) {
+  utf8proc_uint8_t* bytes = nullptr;
+  const utf8proc_ssize_t length =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
+                   static_cast<utf8proc_option_t>(options | UTF8PROC_COMPOSE | UTF8PROC_STABLE));
+  const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
+  return length < 0 ? std::string(text) : std::string(bytes, bytes + length);
+}
+
+}  // namespace
+
+std::string composed(std::string_view text) { return normalized(text, 0); }
+
+std::string folded(std::string_view text) {
+  return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+}
 
 std::string read_text(const std::string& path, std::size_t most_bytes) {
   std::ifstream file(path, std::ios::binary);
@@ -36,24 +57,18 @@ std::vector<std::string_view> split_characters(std::string_view text) {
 }
 
 // The program never sets a locale, so <cctype> knows only ASCII.
-
 std::vector<std::string> split_words(std::string_view text) {
   std::vector<std::string> words;
   bool is_in_word = false;
-  for (const unsigned char c : text) {
+  for (const unsigned char c : folded(text)) {
     const bool is_letter = std::isalnum(c) != 0 || c >= 0x80;
     if (std::isspace(c) == 0) {
       if (!is_letter || !is_in_word) words.emplace_back();
-      words.back() += static_cast<char>(std::tolower(c));
+      words.back() += static_cast<char>(c);
     }
     is_in_word = is_letter;
   }
   return words;
-}
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
 }
 
 }  // namespace nd::trainer

@@ -13,10 +13,13 @@ namespace nd::trainer {
 /// The UTF-8 characters of `text`.
 [[nodiscard]] std::vector<std::string_view> split_characters(std::string_view text);
 
-/// The words of `text`, in lower case, and each ASCII punctuation mark on its own.
+/// The words of `text`, folded, and each ASCII punctuation mark on its own.
 [[nodiscard]] std::vector<std::string> split_words(std::string_view text);
 
-/// `text` with ASCII letters in lower case.
-[[nodiscard]] std::string lower_case(std::string text);
+/// `text` in Unicode's composed form, NFC. Here and below, text that is not UTF-8 stays as it is.
+[[nodiscard]] std::string composed(std::string_view text);
+
+/// `text` without differences of letter case, width and invisible characters.
+[[nodiscard]] std::string folded(std::string_view text);
 
 }  // namespace nd::trainer

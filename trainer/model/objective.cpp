@@ -20,8 +20,8 @@ struct ClassLoss {
 constexpr ClassLoss class_losses[] = {
     {"sparse_mcxent", "softmax", false, false}, {"mcxent", "softmax", false, false},
     {"kld", "softmax", false, false},           {"binary_xent", "sigmoid", true, false},
-    {"f_measure", "sigmoid", true, false},      {"hinge", "identity", true, true},
-    {"squared_hinge", "identity", true, true}};
+    {"fmeasure", "sigmoid", true, false},       {"hinge", "identity", true, true},
+    {"squaredhinge", "identity", true, true}};
 
 }  // namespace
 

@@ -24,7 +24,7 @@ class Objective {
   /// True if one output can tell two classes apart.
   [[nodiscard]] bool is_binary() const { return is_binary_; }
   /// True if the outputs describe a distribution, and so are more than the labels.
-  [[nodiscard]] bool is_mixture() const { return loss_.name() == "mixture_density"; }
+  [[nodiscard]] bool is_mixture() const { return loss_.name() == "mixturedensity"; }
 
   /// Class indices in the form that the loss takes for the network's output `z`.
   [[nodiscard]] NDArray targets(const NDArray& classes, const NDArray& z) const;

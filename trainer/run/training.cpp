@@ -32,7 +32,7 @@ Training::Training(const Config& config, const Ranks& ranks)
       step_rng_(0) {
   const Value& description = config.description;
   const Objective objective(description["model"]);
-  if (ranks.count() > 1 && objective.loss().name() == "f_measure")
+  if (ranks.count() > 1 && objective.loss().name() == "fmeasure")
     description["model"]["loss"].refuse("it takes a batch as a whole, so ranks cannot share one");
 
   const Records records = read_records(config.training_source, objective.label_kind(), nullptr);

@@ -99,6 +99,19 @@ TEST_F(Config, RatesAndBatchSizesGoByEpoch) {
       holds(load_all(path("run/checkpoint.safetensors")).at("updater.iteration"), {7 + 7 + 2 + 2}));
 }
 
+TEST_F(Config, TheLossDecidesWhatLabelsAre) {
+  file("sides.csv", "x,side\n-2,3\n-1,3\n1,7\n2,7\n");
+  file("a.toml", config("[1, 1]", "file = 'sides.csv'\nlabel = 'side'\ntest.file = 'sides.csv'"));
+  for (const char* loss : {"mcxent 'model.layers=[1, 2]'", "kld 'model.layers=[1, 2]'",
+                           "binary_xent", "f_measure", "hinge", "squared_hinge"}) {
+    const Outcome outcome =
+        train(fmt::format("train.learning_rate=0.7 train.epochs=4 model.loss={}", loss));
+    EXPECT_EQ(outcome.number("test_accuracy"), 1) << loss << outcome.errors;
+  }
+  ASSERT_TRUE(train("model.loss=mixture_density 'model.layers=[1, 6]'").says("test_loss"));
+  EXPECT_TRUE(run("predict run sides.csv").says(",output_5\n"));
+}
+
 TEST_F(Config, APluginTrains) {
   EXPECT_TRUE(train("train.updater=qhm").refused("unknown updater"));
   const Outcome outcome =

@@ -35,12 +35,21 @@ TEST_F(Readers, ASpreadsheetsFileGivesTheSameWeights) {
   EXPECT_TRUE(same_weights("run", "clean"));
 }
 
+TEST_F(Readers, AnAccentIsTheSameInEitherUnicodeForm) {
+  file("spots.csv", content("spots.csv") + "100,0,e\u0301te\u0301\n");
+  EXPECT_TRUE(train().says("classes: =fall, été, 冬\n"));
+}
+
 TEST_F(Readers, DoubtfulRowsAreReportedWithTheirLine) {
   const std::string clean = content("spots.csv");
   const std::pair<std::string, std::string> mistakes[] = {
-      {"1,,été", "line 63: feature 'y' is missing"}, {"inf,1,été", "line 63: feature 'x'"},
-      {"1,2,", "line 63: the label is missing"},     {"1,2,NA", "line 63: the label is 'NA'"},
-      {"1,2,=FALL", "but '=fall' further up"},       {"1,2,0.5", "set model.loss"}};
+      {"1,,été", "line 63: feature 'y' is missing"},
+      {"inf,1,été", "line 63: feature 'x'"},
+      {"1,2,", "line 63: the label is missing"},
+      {"1,2,NA", "line 63: the label is 'NA'"},
+      {"1,2,=FALL", "but '=fall' further up"},
+      {"1,2,ＥＴＥ\n1,2,ete.", "but 'ＥＴＥ' further up"},
+      {"1,2,0.5", "set model.loss"}};
   for (const auto& [row, message] : mistakes) {
     file("spots.csv", clean + row);
     EXPECT_TRUE(train().refused(message)) << row;
