@@ -3,14 +3,11 @@
 #include <nd/ops/create.h>
 #include <nd/ops/limits.h>
 
+#include "validation/reference/rearrange.h"
 #include "validation/table.h"
 
 namespace nd::validation {
 namespace {
-
-NDArray any_values(Trial& trial, const Shape& shape) {
-  return trial.input(shape, {.low = -300, .high = 300, .special = trial.wants_special()});
-}
 
 DType any_dtype(Trial& trial) {
   const DType dtype = all_dtypes[trial.integer(0, all_dtypes.size() - 1)];
@@ -26,7 +23,7 @@ Tensor converted(const NDArray& x, DType to) {
 }
 
 void check_dup(Trial& trial) {
-  const NDArray x = any_values(trial, trial.shape());
+  const NDArray x = varied_input(trial, trial.shape());
   const Order order = trial.coin() ? Order::c : Order::f;
   const NDArray copy = trial.call([&] { return x.dup(order); });
   trial.require(copy.is_contiguous(order), "the copy is dense, in the order asked for");
@@ -37,7 +34,7 @@ void check_dup(Trial& trial) {
 }
 
 void check_astype(Trial& trial) {
-  const NDArray x = any_values(trial, trial.shape());
+  const NDArray x = varied_input(trial, trial.shape());
   const DType to = any_dtype(trial);
   const NDArray got = trial.call([&] { return x.astype(to); });
   trial.expect_dtype(got, to);
@@ -45,7 +42,7 @@ void check_astype(Trial& trial) {
 }
 
 void check_assign(Trial& trial) {
-  const NDArray x = any_values(trial, trial.shape());
+  const NDArray x = varied_input(trial, trial.shape());
   const DType to = trial.coin() ? x.dtype() : any_dtype(trial);
   const Tensor wanted = converted(x, to);
   NDArray out = trial.output_over(x, x.shape(), to);
@@ -54,7 +51,7 @@ void check_assign(Trial& trial) {
 }
 
 void check_reshape(Trial& trial) {
-  const NDArray x = any_values(trial, trial.shape());
+  const NDArray x = varied_input(trial, trial.shape());
   Tensor wanted = read(x);
   wanted.shape = {};
   for (const std::int64_t extent : x.shape()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "validation/reference/matrices.h"
+
 namespace nd::validation {
 namespace {
 
@@ -12,20 +14,6 @@ Real norm_of(const Tensor& x) {
   Real squares = 0;
   for (const Real value : x.values) squares += value * value;
   return std::sqrt(squares);
-}
-
-// `a` times `b`, or times its transpose.
-Tensor product(const Tensor& a, const Tensor& b, bool transposes) {
-  const std::int64_t rows = a.dim(0), inner = a.dim(1), columns = b.dim(transposes ? 0 : 1);
-  Tensor c({rows, columns});
-  for (std::int64_t i = 0; i < rows; ++i) {
-    for (std::int64_t j = 0; j < columns; ++j) {
-      for (std::int64_t k = 0; k < inner; ++k) {
-        c[i * columns + j] += a[i * inner + k] * b[transposes ? j * inner + k : k * columns + j];
-      }
-    }
-  }
-  return c;
 }
 
 bool has_decoupled_decay(const std::string& name) {
@@ -140,9 +128,9 @@ void ReferenceUpdater::apply_muon(Tensor& gradient) {
   const Real norm = std::max(norm_of(x), setting("epsilon"));
   for (Real& value : x.values) value /= norm;
   for (int k = 0; k < 5; ++k) {
-    const Tensor gram = product(x, x, true);
-    const Tensor cube = product(gram, x, false);
-    const Tensor fifth = product(gram, cube, false);
+    const Tensor gram = matrix_product(x, transposed(x));
+    const Tensor cube = matrix_product(gram, x);
+    const Tensor fifth = matrix_product(gram, cube);
     for (std::int64_t i = 0; i < x.size(); ++i) {
       x[i] = 3.4445 * x[i] - 4.775 * cube[i] + 2.0315 * fifth[i];
     }
