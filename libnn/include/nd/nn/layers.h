@@ -80,7 +80,7 @@ using Conv1d = Conv<1>;
 using Conv2d = Conv<2>;
 
 /// What a pooling layer keeps of each window.
-enum class PoolKind : std::uint8_t { max, average };
+enum class ND_API PoolKind : std::uint8_t { max, average };
 
 /// Pooling over windows. It refuses a mask.
 template <PoolKind kind, int N>

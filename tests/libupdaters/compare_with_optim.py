@@ -1,6 +1,6 @@
 """An optional cross-check of every updater that torch.optim also has. It needs PyTorch:
 
-python tests/libupdaters/compare_with_torch.py build/release/lib/libndupdaters.so
+python tests/libupdaters/compare_with_optim.py build/release/lib/libndupdaters.so
 """
 
 import sys
