@@ -2,6 +2,7 @@
 
 #include <nd/kernel/dispatch.h>
 #include <nd/ops/arithmetic.h>
+#include <nd/ops/limits.h>
 
 #define HWY_TARGET_INCLUDE "elementwise/arithmetic.cpp"
 #include <hwy/foreach_target.h>
@@ -92,6 +93,15 @@ NDArray maximum(Operand a, Operand b, Out out) {
   return apply(ND_DISPATCH(maximum_op), {a, b}, out);
 }
 NDArray clip(Operand x, Operand low, Operand high, Out out) {
+  // A bound beyond an integer dtype's range on its own side holds nothing back.
+  if (const DType dtype = kernel::common_dtype(std::array{x, low, high}); is_integer(dtype)) {
+    const auto is_beyond = [&](const Operand& bound, double side) {
+      return bound.array() == nullptr && !bound.scalar().fits(dtype) &&
+             side * bound.scalar().as<double>() > 0;
+    };
+    if (is_beyond(low, -1)) low = limits(dtype).lowest;
+    if (is_beyond(high, 1)) high = limits(dtype).highest;
+  }
   return apply(ND_DISPATCH(clip_op), {x, low, high}, out);
 }
 NDArray floor(Operand x, Out out) { return apply(ND_DISPATCH(floor_op), {x}, out); }

@@ -167,7 +167,8 @@ Scalar rounded_number(const ElementwiseOp& op, const Signature& signature, Scala
                       std::size_t index) {
   if (op.typing == Typing::selection && index == 0) return number;
   check_fits(op.name, number, signature.common);
-  if (signature.common == signature.computed) return number;
+  // Arithmetic on halves keeps the number in f32, so that a factor such as 65536 does not overflow.
+  if (signature.common == signature.computed || op.typing != Typing::comparison) return number;
   std::uint64_t rounded = 0;
   number.store(&rounded, signature.common);
   return load_scalar(&rounded, signature.common);

@@ -34,7 +34,7 @@ inline constexpr std::size_t max_arity = 3;
 
 /// The dtypes of one use of an op.
 struct Signature {
-  DType common;                          ///< What the inputs promote to; numbers are rounded to it.
+  DType common;                          ///< What the inputs promote to.
   DType result;                          ///< What the op gives.
   DType computed;                        ///< Whose kernel runs.
   DType written;                         ///< What that kernel writes.
@@ -44,7 +44,7 @@ struct Signature {
 /// Applies the promotion rules. Throws if the op does not take these dtypes.
 [[nodiscard]] Signature resolve(const ElementwiseOp& op, std::span<const Operand> inputs);
 
-/// The number `inputs[index]` as the kernel of `signature` must see it. Throws if it does not fit.
+/// Input `index`, a number, as the kernel of `signature` must see it. Throws if it does not fit.
 [[nodiscard]] Scalar rounded_number(const ElementwiseOp& op, const Signature& signature,
                                     Scalar number, std::size_t index);
 

@@ -34,6 +34,12 @@ TEST(Promotion, NumbersFollowTheArrayUnlessTheirKindIsHigher) {
   EXPECT_TRUE(refuses<DTypeError>([] { return -ones({2}, boolean); }, "logical"));
 }
 
+TEST(Promotion, NumbersNeedNotFitAHalfOrBeAReachableBound) {
+  EXPECT_TRUE(holds(full({1}, 0x1p-10, f16) * 65536, {64}));
+  EXPECT_TRUE(holds(clip(array<std::uint8_t>({0, 9, 255}), -1000, 1000), {0, 9, 255}));
+  EXPECT_TRUE(refuses([] { return clip(ones({1}, u8), 300, 400); }, "300 is out of range"));
+}
+
 TEST(Promotion, IntegersCompareExactly) {
   EXPECT_TRUE(holds(array<std::uint8_t>({0, 255}) < 300, {1, 1}));
   EXPECT_TRUE(holds(array<std::uint64_t>({0, UINT64_MAX}) == -1, {0, 0}));
