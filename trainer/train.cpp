@@ -38,7 +38,7 @@ void choose_threads(const Config& config, const Ranks& ranks) {
 class Run {
  public:
   Run(const Config& config, const Ranks& ranks, bool resumes)
-      : config_(config), ranks_(ranks), training_(config, ranks), progress_(!ranks.is_first()) {
+      : config_(config), ranks_(ranks), training_(config, ranks), progress_(ranks) {
     if (ranks.is_first()) folder_.emplace(config.folder, resumes);
     const std::optional<Archive> saved = folder_ ? folder_->load_checkpoint() : std::nullopt;
     if (saved) restore(*saved);

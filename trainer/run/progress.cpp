@@ -33,8 +33,11 @@ double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-Progress::Progress(bool is_silent)
-    : is_silent_(is_silent), is_terminal_(::isatty(STDOUT_FILENO) != 0), last_shown_(now()) {}
+// mpirun gives its ranks a terminal even when its own output goes to a file.
+Progress::Progress(const Ranks& ranks)
+    : is_silent_(!ranks.is_first()),
+      is_terminal_(::isatty(STDOUT_FILENO) != 0 && !Ranks::is_launched()),
+      last_shown_(now()) {}
 
 void Progress::update(const Status& status) {
   const double pause = !is_terminal_ ? 30 : has_bar_ ? 0.1 : 0;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "run/ranks.h"
+
 namespace nd::trainer {
 
 /// Seconds on a steady clock.
@@ -21,8 +23,8 @@ class Progress {
     double seconds;  ///< That the examples done have taken.
   };
 
-  /// A silent one prints nothing.
-  explicit Progress(bool is_silent);
+  /// Only the first rank prints.
+  explicit Progress(const Ranks& ranks);
   ~Progress() { erase(); }
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

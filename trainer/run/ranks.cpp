@@ -13,14 +13,11 @@
 #endif
 
 namespace nd::trainer {
-namespace {
 
-bool is_launched_as_rank() {
+bool Ranks::is_launched() {
   return std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || std::getenv("PMIX_RANK") != nullptr ||
          std::getenv("PMI_RANK") != nullptr;
 }
-
-}  // namespace
 
 #ifdef ND_MPI
 
@@ -95,7 +92,7 @@ void share(std::map<std::string, Item>& map) {
 }  // namespace
 
 Ranks::Ranks() {
-  if (!is_launched_as_rank()) return;
+  if (!is_launched()) return;
   int granted = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
   if (granted < MPI_THREAD_FUNNELED) fail<BackendError>("this MPI library allows no threads");
@@ -139,7 +136,7 @@ std::string Ranks::library() {
 #else
 
 Ranks::Ranks() {
-  if (is_launched_as_rank()) fail<BackendError>("this nd-train was built without MPI");
+  if (is_launched()) fail<BackendError>("this nd-train was built without MPI");
 }
 Ranks::~Ranks() = default;
 void Ranks::sum(const NDArray& /*values*/) const {}

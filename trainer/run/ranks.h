@@ -24,6 +24,8 @@ class Ranks {
   /// Gives every rank the first one's archive.
   void broadcast(Archive& archive) const;
 
+  /// True if mpirun or its like started this process.
+  [[nodiscard]] static bool is_launched();
   /// Ends all ranks after a failure on this one. It returns if there are no others.
   static void abort_others();
   /// The MPI library that was built in, for `info`.

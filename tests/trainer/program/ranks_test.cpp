@@ -48,7 +48,7 @@ TEST_F(Ranks, ResumeBitForBit) {
                         "= 0.2 }, 'dense']"));
   ASSERT_TRUE(train_on(2, "output.dir=whole").succeeded());
   ASSERT_TRUE(train_on(2, "output.dir=parts train.epochs=1").succeeded());
-  ASSERT_TRUE(train_on(2, "output.dir=parts --resume").says("resuming"));
+  ASSERT_TRUE(train_on(2, "output.dir=parts --resume").says(" 0 batches\nepoch 2/3  train_loss"));
   EXPECT_TRUE(same_weights("whole", "parts"));
   EXPECT_TRUE(run("train a.toml output.dir=parts --resume").says("ranks changed from 2 to 1"));
 }
