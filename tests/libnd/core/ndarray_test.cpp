@@ -103,6 +103,12 @@ TEST(Cast, HalvesRoundOnce) {
   EXPECT_TRUE(holds(array({1 + 0x1p-8 + 0x1p-40}).astype(bf16), {1 + 0x1p-7}));
 }
 
+TEST(Cast, IntegersRoundOnceToHalves) {
+  constexpr int above_tie = (1 << 24) + (1 << 16) + 1;  // f32 would round it down to the tie
+  for (const DType dtype : {i32, u32, i64, u64})
+    EXPECT_TRUE(holds(full({1}, above_tie, dtype).astype(bf16), {(1 << 24) + (1 << 17)})) << dtype;
+}
+
 TEST(Cast, EveryHalfSurvivesARoundTrip) {
   for (int bits = 0; bits <= 0xFFFF; ++bits) {
     const auto half = std::bit_cast<Float16>(static_cast<std::uint16_t>(bits));

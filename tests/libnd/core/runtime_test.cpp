@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <nd/kernel/parallel.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>
@@ -32,6 +33,7 @@ class Pool : public testing::Test {
 };
 
 TEST_F(Pool, AWarmLoopAsksTheSystemForNothing) {
+  const SerialScope serial;  // a worker takes its buffers whenever it first gets a part
   const NDArray a = ones({large});
   const auto work = [&] { return (a * 2 + a)(range(0, 16)).dup(); };
   work();
@@ -55,6 +57,19 @@ TEST_F(Pool, StaysWithinItsLimitExceptInAWorkspace) {
   EXPECT_LE(pool_stats().bytes_cached, in_threads + large);
   EXPECT_EQ(survivor.at<int>({-1}), 1);
   set_pool_limit(limit);
+}
+
+TEST_F(Pool, ShrinksToItsFormerSizeAfterTheLastWorkspace) {
+  const std::int64_t before = pool_stats().bytes_cached;
+  {
+    const Workspace outer;
+    {
+      const Workspace inner;
+      static_cast<void>(empty({large}));
+    }
+    EXPECT_GE(pool_stats().bytes_cached, before + 4 * large);
+  }
+  EXPECT_EQ(pool_stats().bytes_cached, before);
 }
 
 // Leaves room for one and a half blocks, then asks for two sizes in turn and for too much.
@@ -115,6 +130,34 @@ TEST_F(Threads, CoverEachItemOnceAndRunNestedWorkSerially) {
   });
   EXPECT_EQ(ranges, 3);
   for (const auto& count : visits) EXPECT_EQ(count, 1);
+}
+
+TEST_F(Threads, ACallerThatFindsTheWorkersBusyDoesEveryPartItself) {
+  std::atomic<std::int64_t> done = 0;
+  const auto count_items = [&] {
+    kernel::parallel_for(100, large,
+                         [&](std::int64_t begin, std::int64_t end) { done += end - begin; });
+  };
+  kernel::parallel_for(3, large, [&](std::int64_t begin, std::int64_t /*end*/) {
+    if (begin == 0) std::thread(count_items).join();
+  });
+  EXPECT_EQ(done, 100);
+}
+
+TEST_F(Threads, TheHostsOpenMpCountComesBackAfterAForeignCall) {
+  // The runtime is the one that the library loaded.
+  const auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"));
+  const auto get = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  ASSERT_TRUE(set != nullptr && get != nullptr);
+  std::thread([&] {  // the count belongs to a thread, so no other test sees it
+    set(5);
+    {
+      const kernel::ForeignThreadsScope scope;
+      EXPECT_EQ(get(), 3);
+    }
+    EXPECT_EQ(get(), 5);
+  })
+      .join();
 }
 
 TEST_F(Threads, ASerialScopeHoldsOnlyItsOwnThread) {

@@ -1,6 +1,7 @@
 #include <nd/ops/create.h>
 #include <nd/ops/fuse.h>
 #include <nd/runtime/memory.h>
+#include <nd/runtime/threads.h>
 
 #include "support/expect.h"
 
@@ -69,6 +70,7 @@ TEST(Fuse, ReturnsSeveralResultsOfTheirOwnDtypes) {
 
 TEST(Fuse, AWarmCallAsksTheSystemForNothing) {
   if (!pool_enabled()) GTEST_SKIP() << "sanitizer builds bypass the pool";
+  const SerialScope serial;  // a worker takes its buffers whenever it first gets a part
   const auto decay = fuse([](Expr& x, Expr rho) { x = rho * x + exp(-x); });
   const NDArray x = ones({100'000});
   decay(x, 0.5);

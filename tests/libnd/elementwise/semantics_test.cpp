@@ -1,6 +1,7 @@
 // Promotion, outputs, overlap and errors. Values are checked by the validation suite.
 
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/map.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
@@ -81,6 +82,25 @@ TEST(Overlap, IsJudgedByElementNotByRange) {
   EXPECT_TRUE(kernel::may_overlap(a(all, range(0, 4)), a(range(7, 2, -1), 3)));
 }
 
+// The views meet only at their far ends, where the search for a common byte gives up first.
+TEST(Overlap, IsAssumedWhereItIsTooCostlyToRuleOut) {
+  const NDArray a = empty({1500 * 1500}, u8);
+  EXPECT_TRUE(kernel::may_overlap(a(range(none, none, -1500)), a(range(none, none, -1501))));
+}
+
+TEST(Overlap, OneAddressUnderTwoDtypesIsConverted) {
+  const NDArray floats = array({1.F, 2.F, 3.F});
+  NDArray integers = wrap(floats.raw_data(), i32, floats.shape());
+  EXPECT_TRUE(holds(integers.assign(floats), {1, 2, 3}));
+}
+
+TEST(Outputs, AxesOfEqualStrideAreRefused) {
+  float values[] = {1, 2, 3};
+  NDArray windows = wrap(values, {2, 2}, {1, 1});
+  EXPECT_TRUE(refuses([&] { return windows += 1; }, "self-overlapping"));
+  EXPECT_TRUE(holds(windows, {1, 2, 2, 3}));
+}
+
 TEST(Outputs, BadOnesAreRefusedBeforeAnythingIsWritten) {
   NDArray x = array({5.0});
   NDArray counts = ones({2, 3}, i32);
@@ -119,6 +139,38 @@ TEST(Map, ConvertsBroadcastsAndPassesExceptionsOn) {
   EXPECT_THROW(static_cast<void>(
                    map([](float) -> float { throw std::domain_error("mine"); }, ones({1 << 20}))),
                std::domain_error);
+}
+
+TEST(Engine, RaisesTheVersionOfEveryOutput) {
+  const NDArray first = ones({3}), input = ones({3}), second = ones({3});
+  const std::array before{first.version(), input.version(), second.version()};
+  kernel::map(
+      "nothing", {[](void* const*, std::int64_t, const void*) {}},
+      {kernel::updates(first, f32), kernel::reads(input, f32), kernel::updates(second, f32)});
+  EXPECT_GT(first.version(), before[0]);
+  EXPECT_EQ(input.version(), before[1]);
+  EXPECT_GT(second.version(), before[2]);
+}
+
+// From 32 MiB an output is written past the cache. This one starts and ends within a cache line.
+TEST(Engine, StreamsALargeOutputFromOperandsOfOtherWidths) {
+  constexpr std::int64_t size = (4 << 20) + 37;
+  const NDArray large = arange(size).astype(f32), small = arange(size).astype(u8);
+  const NDArray padded = full({size + 2}, -1, f64);
+  const NDArray sums = padded(range(1, -1));
+  const auto add_runs = [](void* const* runs, std::int64_t count, const void*) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      static_cast<double*>(runs[0])[i] = static_cast<double>(static_cast<float*>(runs[1])[i]) +
+                                         static_cast<std::uint8_t*>(runs[2])[i];
+    }
+  };
+  kernel::map("add", {add_runs},
+              {kernel::writes(sums, f64), kernel::reads(large, f32), kernel::reads(small, u8)});
+  const double* got = sums.data<double>();
+  for (std::int64_t i = 0; i < size; ++i) {
+    if (got[i] != static_cast<double>(i + i % 256)) FAIL() << "element " << i << " is " << got[i];
+  }
+  EXPECT_TRUE(holds(padded(range(none, none, size + 1)), {-1, -1}));
 }
 
 // A view of `shape` with shuffled, stepped and reversed axes, holding small whole numbers.

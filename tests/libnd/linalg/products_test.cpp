@@ -4,6 +4,7 @@
 #include <nd/ops/create.h>
 #include <nd/ops/products.h>
 #include <nd/ops/reduce.h>
+#include <nd/ops/shape.h>
 #include <nd/random.h>
 #include <nd/runtime/threads.h>
 
@@ -43,6 +44,19 @@ TEST_P(OnEveryBackend, ZeroAndNegativeStridesAreMultipliedQuietly) {
   EXPECT_TRUE(holds(matmul(a_, array({1.F, 2.F})(backwards)), {4, 10}));
   EXPECT_TRUE(holds(matmul(a_(backwards), b_), {43, 50, 19, 22}));
   EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
+}
+
+TEST_P(OnEveryBackend, RowsThatOverlapEachOtherAreMultiplied) {
+  const NDArray windows = sliding_windows(array({1.F, 2.F, 3.F, 4.F}), 2);
+  EXPECT_TRUE(holds(matmul(windows, b_), {19, 22, 31, 36, 43, 50}));
+  EXPECT_TRUE(holds(matmul(a_, windows.t()), {5, 8, 11, 11, 18, 25}));
+}
+
+TEST_P(OnEveryBackend, AReversedInputUnderTheOutputIsReadAsItWas) {
+  const NDArray memory = arange(41 * 40).astype(f32).reshape({41, 40});
+  const NDArray reversed = memory(range(39, none, -1));
+  const NDArray wanted = reversed.dup();
+  EXPECT_TRUE(matches(matmul(reversed, eye(40), memory(range(1, none))), wanted));
 }
 
 TEST_P(OnEveryBackend, AnEmptyInnerAxisGivesZeros) {

@@ -82,6 +82,14 @@ TEST(Reduce, WritesIntoAViewEvenOfItsInput) {
   EXPECT_TRUE(holds(a, {3, 6, 9, 2, 3, 4}));
 }
 
+TEST(Scan, WritesIntoTheTransposeOfItsInput) {
+  for (const int axis : {0, 1}) {
+    const NDArray a = arange(150 * 150).reshape({150, 150});
+    const NDArray wanted = cumsum(a, axis);
+    EXPECT_TRUE(matches(cumsum(a, axis, a.t()), wanted)) << axis;
+  }
+}
+
 TEST(Reduce, FloatSumsKeepGrowingPastTwoToThe24) {
   const NDArray stretched = ones({}).broadcast_to({20'000'000, 2});
   for (const NDArray& a : {stretched, stretched.dup(Order::c)}) {

@@ -77,6 +77,13 @@ TEST(Rows, ReadsAnOverlappingInputAsItWas) {
   EXPECT_TRUE(matches(y(range(1, 300)), before(range(1, 300)) + cumsum(before(range(0, 299)), 1)));
 }
 
+TEST(Rows, ReadsTheTransposeOfItsOutputAsItWas) {
+  const NDArray before = numbered({150, 150});
+  const NDArray x = before.dup();
+  run(x.t(), 1, x);
+  EXPECT_TRUE(matches(x, before + cumsum(before.t(), 1)));
+}
+
 TEST(Rows, RefusesBadOutputsBeforeWriting) {
   const NDArray x = ones({4, 3});
   const NDArray sums = zeros({4, 3});

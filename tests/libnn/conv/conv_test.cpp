@@ -1,5 +1,6 @@
 #include <nd/nn/conv.h>
 #include <nd/nn/pool.h>
+#include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>
 #include <nd/ops/reduce.h>
 #include <nd/random.h>
@@ -93,6 +94,19 @@ TEST(Conv, AlgorithmsAgreeOnManyTilesAndChannels) {
       EXPECT_TRUE(allclose(got.input, dx, {.atol = 1e-3})) << images;
       EXPECT_TRUE(allclose(got.weight, dw, {.atol = 2e-3})) << images;
     }
+  }
+}
+
+// A convolution is linear, so `sum(dy * conv(x))` equals `sum(dx * x)`.
+TEST(Conv, TheInputGradientOfLongStridedRowsIsTheAdjoint) {
+  Random rng(3);
+  const NDArray x = rng.normal({1, 2, 3, 1300}, f64), w = rng.normal({3, 2, 2, 3}, f64);
+  for (const ConvAlgorithm algorithm : {ConvAlgorithm::direct, ConvAlgorithm::im2col}) {
+    const Conv2dOptions options{.stride = 2, .algorithm = algorithm};
+    const NDArray y = conv2d(x, w, {}, options);
+    const NDArray dy = rng.normal(y.shape(), f64);
+    const NDArray dx = conv2d_backward(x, w, dy, options).input;
+    EXPECT_TRUE(matches(sum(dx * x), sum(dy * y), 1e-9));
   }
 }
 

@@ -192,6 +192,20 @@ TEST_F(Sequences, PaddingChangesNoOutputAndNoGradient) {
       ids, -1);
 }
 
+TEST_F(Sequences, CrossAttentionIgnoresWhatMaskedKeysAndValuesHold) {
+  MultiHeadAttention attention(4, 2, rng);
+  const NDArray queries = rng.normal({2, 5, 4}), real = rng.normal({2, 3, 4});
+  const NDArray padded = full({2, 4, 4}, nan), mask = (arange(4) < 3).broadcast_to({2, 4});
+  padded(all, range(0, 3)).assign(real);
+  const Variable plain = attention.attend(queries, real, real);
+  attention.backward(test::probe(plain));
+  const NDArray gradients = attention.parameters().gradients().dup();
+  const Variable masked = attention.attend(queries, padded, padded, mask);
+  attention.backward(test::probe(masked));
+  EXPECT_TRUE(matches(masked.value(), plain.value(), 1e-5));
+  EXPECT_TRUE(matches(attention.parameters().gradients(), gradients, 1e-4));
+}
+
 TEST_F(Sequences, PaddingAtTheEndDoesNotLeakIntoAConvolution) {
   Sequential model(Conv1d(2, 3, 3, rng, {.padding = "same"}), BatchNorm(3),
                    Conv1d(3, 2, 3, rng, {.padding = "same"}), GlobalPool());

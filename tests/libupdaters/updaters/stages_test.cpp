@@ -32,6 +32,12 @@ TEST(Clipping, ByValuePerArrayAndGlobally) {
   EXPECT_TRUE(holds(after_step(noop({.min_value = 3.5, .max_value = 5})), {3.5, 4, 5}));
 }
 
+TEST(Clipping, TheGlobalNormIsThatOfTheClippedArrays) {
+  EXPECT_TRUE(holds(after_step(noop({.clip_norm = 6, .clip_global_norm = 8})), {3, 4, 6}));
+  EXPECT_TRUE(holds(after_step(noop({.clip_norm = 5, .clip_global_norm = std::sqrt(2)})),
+                    {0.6, 0.8, 1}, 1e-15));
+}
+
 TEST(Clipping, SurvivesGradientsWhoseSquaresOverflowOrAreZero) {
   for (const NDArray& gradient : {array({3e30F, 4e30F}), array({3e200, 4e200})}) {
     EXPECT_FALSE(noop({.skip_nonfinite = true, .clip_global_norm = 1}).apply(gradient).skipped);

@@ -165,6 +165,16 @@ TEST(Step, ReadsAnOverlappingGradientAsItWas) {
   EXPECT_TRUE(holds(pair[0], {-9}) && holds(pair[1], {9}));
 }
 
+TEST(Step, SeesAnOverlapAtEveryStep) {
+  const std::vector<NDArray> pair{array({1.}), array({10.})}, swapped{pair[1], pair[0]};
+  Updater updater = noop();
+  for (const double wanted : {9, 18, 36}) {
+    updater.step(pair, swapped);
+    EXPECT_TRUE(holds(pair[0], {-wanted}));
+    EXPECT_TRUE(holds(pair[1], {wanted}));
+  }
+}
+
 TEST(Step, RaisesTheVersionOfWhatItWrites) {
   const NDArray w = ones({3}), gradient = ones({3});
   const auto w_before = w.version(), gradient_before = gradient.version();
