@@ -29,6 +29,9 @@ void Norms::sum_squares(std::span<const Item> items) {
   for (const Item& item : items) {
     // A segment is dense in some order, and a norm does not mind which.
     dense_.push_back(item.segment != nullptr ? *item.gradient : item.gradient->contiguous());
+    // What is finite in f64 may not be in the precision of the step.
+    if (dense_.back().dtype() == f64)
+      dense_.back() = dense_.back().as(compute_dtype(item.model().dtype()));
     if (!item.is_idle()) pieces_.add(item);
   }
   const std::span<const Pieces::Piece> all = pieces_.all();

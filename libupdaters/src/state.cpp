@@ -3,6 +3,7 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/create.h>
+#include <nd/ops/reduce.h>
 
 namespace nd::updaters {
 namespace {
@@ -54,6 +55,31 @@ void check_state(std::string_view op, const NDArray& array, std::int64_t size, D
   if (size > 0 && array.dtype() != dtype) {
     fail<DTypeError>("{}: the state must be {}, not {}", op, dtype, array.dtype());
   }
+}
+
+bool TurnWatch::is_watched(const NDArray& parameters) const {
+  return parameters.raw_data() == watched_.raw_data() &&
+         kernel::Internals::storage(parameters).get() == kernel::Internals::storage(watched_).get();
+}
+
+void TurnWatch::check(std::string_view op, const NDArray& parameters) const {
+  if (other_.defined() && is_watched(parameters) &&
+      !array_equal(parameters, other_, {.equal_nan = true})) {
+    fail(
+        "{}: parameters of shape {} and others are being stepped in turn, which mixes their state; "
+        "pass them all in one call, or use one updater for each",
+        op, parameters.shape());
+  }
+}
+
+void TurnWatch::note(const NDArray& parameters) {
+  // An array that only this holds cannot come back.
+  if (!watched_.defined() || kernel::Internals::storage(watched_).is_unique())
+    watched_ = parameters;
+  // Borrowed memory may be gone by the next step.
+  const detail::Storage* storage = kernel::Internals::storage(parameters).get();
+  const bool is_owned = storage != nullptr && storage->pooled_bytes >= 0;
+  other_ = is_owned && !is_watched(parameters) ? parameters : NDArray();
 }
 
 NDArray State::row_major() const { return moved(array, layout.count, reorderings, true); }

@@ -36,6 +36,23 @@ struct Reordering {
   bool operator==(const Reordering&) const = default;
 };
 
+/// Notices an updater that is given several arrays in turn, whose moments it would mix. Moving on
+/// to other memory is no mistake, since callers may replace their arrays. Coming back without the
+/// values is.
+class TurnWatch {
+ public:
+  /// Throws ValueError if `parameters` is an earlier array, and no copy of the last one.
+  void check(std::string_view op, const NDArray& parameters) const;
+  /// Records a step of `parameters`.
+  void note(const NDArray& parameters);
+
+ private:
+  [[nodiscard]] bool is_watched(const NDArray& parameters) const;
+
+  NDArray watched_;  ///< Held, so that no other array can get its address.
+  NDArray other_;    ///< The array of the last step, if that was another.
+};
+
 /// An updater's flat state array.
 ///
 /// Callers only ever see it in row-major order. While none can see it, it follows the order of
@@ -48,6 +65,7 @@ struct State {
   Layout layout;
   int blocks = 0;  ///< Without the master weights.
   std::vector<Reordering> reorderings;
+  TurnWatch turns;
 
   /// `array`, or a copy of it if that is needed to undo the reorderings.
   [[nodiscard]] NDArray row_major() const;

@@ -119,7 +119,11 @@ StepReport Updater::Parts::run(std::int64_t count, bool subtracts) {
   if (state.is_given || (!items.empty() && items.front().segment == nullptr)) {
     overlaps.resolve(name(), items, subtracts, state.array);
   }
+  // A caller who can see the state may be exchanging it along with the parameters.
+  const NDArray* watched = state.is_shared || items.empty() ? nullptr : items.front().value;
+  if (watched != nullptr) state.turns.check(name(), *watched);
   state.fit(name(), layout, state_blocks());
+  if (watched != nullptr && state.is_bound) state.turns.note(*watched);
   if (!state.is_shared) follow_memory_order();
 
   bool needs_norms = false;

@@ -176,5 +176,11 @@ TEST(Schedules, DriveAnySetting) {
   EXPECT_TRUE(holds(w, {-2.5}));
 }
 
+TEST(Stages, AGradientBeyondTheParametersRangeIsNotFinite) {
+  const NDArray w = ones({2});
+  EXPECT_TRUE(adam({}, {.skip_nonfinite = true}).step(w, array({1.0, 1e60})).skipped);
+  EXPECT_TRUE(holds(w, {1, 1}));
+}
+
 }  // namespace
 }  // namespace nd::updaters

@@ -157,5 +157,33 @@ TEST(Checkpoint, AWrongOneIsRefusedAndChangesNothing) {
   EXPECT_EQ(updater.iteration(), 2);
 }
 
+TEST(State, ArraysOfOneShapeCannotTakeTurns) {
+  const NDArray layers = arange(6.F).reshape({2, 3}), gradient = ones({3});
+  Updater updater = adam();
+  updater.step(layers(0), gradient);
+  updater.step(layers(1), gradient);
+  const NDArray before = layers.dup();
+  EXPECT_TRUE(refuses([&] { updater.step(layers(0), gradient); }, "one updater for each"));
+  EXPECT_TRUE(matches(layers, before));
+  EXPECT_EQ(updater.iteration(), 2);
+
+  Updater stateless = sgd({.learning_rate = 1});
+  const NDArray plain = zeros({2, 3});
+  for (const int row : {0, 1, 0}) stateless.step(plain(row), gradient);
+  EXPECT_TRUE(holds(plain, {-2, -2, -2, -1, -1, -1}));
+}
+
+TEST(State, FollowsParametersThatAreReplaced) {
+  const NDArray fixed = ones({3}), gradient = array({1.F, -2.F, 3.F});
+  NDArray moving = ones({3});
+  Updater of_fixed = adam(), of_moving = adam();
+  for (int step = 0; step < 5; ++step) {
+    of_fixed.step(fixed, gradient);
+    moving = moving.dup();
+    of_moving.step(moving, gradient);
+  }
+  EXPECT_TRUE(matches(moving, fixed));
+}
+
 }  // namespace
 }  // namespace nd::updaters
