@@ -7,6 +7,7 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
+#include <nd/ops/index.h>
 #include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
 
@@ -86,7 +87,10 @@ class Evaluation {
     if (loss_.is(TermFormula::binary_entropy) && role == Role::sigmoid) {
       return terms(TermFormula::logit_entropy, labels_, z, nullptr, outputs);
     }
-    if (role == Role::identity) return of_predictions(z, outputs);
+    if (role == Role::identity) {
+      check_probabilities();
+      return of_predictions(z, outputs);
+    }
     if (loss_.parts == LossRule::Parts::terms && !loss_.custom &&
         activation.forward_kernel(batch_.dtype).function) {
       return terms(loss_.term, dense_labels(), z, &activation, outputs);
@@ -100,6 +104,24 @@ class Evaluation {
   }
 
  private:
+  /// Logits without their activation would be clipped, or give NaN, and train nothing.
+  void check_probabilities() const {
+    const bool is_binary = loss_.is(TermFormula::binary_entropy);
+    if (!is_binary && !loss_.is(TermFormula::cross_entropy) && !loss_.is(TermFormula::divergence))
+      return;
+    // The slack lets rounding and the steps of a gradient check pass.
+    constexpr double reach = 0.5 + 0.01;
+    const NDArray& z = batch_.z;
+    NDArray is_outside = abs(z - 0.5) > reach;
+    if (is_given(batch_.mask)) is_outside &= batch_.mask != 0;
+    if (!any(is_outside).item<bool>()) return;
+    fail(
+        "{}: a prediction is {}, but must be a probability from 0 to 1; for logits, pass the {} "
+        "activation",
+        loss_.name, masked_select(z, is_outside).at<double>({0}),
+        is_binary ? "sigmoid" : "softmax");
+  }
+
   /// For an activation that cannot run within the loss's own pass.
   [[nodiscard]] double in_stages(const Activation& activation, LossOutputs outputs) const {
     const NDArray z = batch_.z.as(batch_.dtype);

@@ -49,6 +49,8 @@ double mean_area(std::size_t outputs, const Area& area) {
   return nanmean(array(areas)).item<double>();
 }
 
+double threshold_of(const BinaryOptions& options) { return options.threshold.value_or(0.5); }
+
 // Without its first point, and without its last.
 NDArray later(const NDArray& curve) { return curve(range(1, none)); }
 NDArray earlier(const NDArray& curve) { return curve(range(0, -1)); }
@@ -56,27 +58,29 @@ NDArray earlier(const NDArray& curve) { return curve(range(0, -1)); }
 }  // namespace
 
 BinaryMetrics::BinaryMetrics(const BinaryOptions& options) : options_(options) {
-  if (std::isnan(options.threshold)) fail("BinaryMetrics: the threshold must be a number");
+  if (std::isnan(threshold_of(options))) fail("BinaryMetrics: the threshold must be a number");
 }
 
 void BinaryMetrics::add(const NDArray& labels, const NDArray& predictions, const NDArray& mask) {
   constexpr std::string_view op = "BinaryMetrics::add";
   const BinaryBatch batch(op, labels, predictions, mask, options_.axis,
-                          /*needs_probabilities=*/false);
+                          /*needs_probabilities=*/!options_.threshold);
+  const double threshold = threshold_of(options_);
   check_outputs(op, outputs_.size(), batch.outputs());
   outputs_.resize(batch.outputs());
   constexpr double Outcomes::*outcome[2][2] = {
       {&Outcomes::true_negatives, &Outcomes::false_positives},
       {&Outcomes::false_negatives, &Outcomes::true_positives}};
   batch.for_each([&](std::size_t output, bool is_positive, double score, double weight) {
-    outputs_[output].*outcome[is_positive][score > options_.threshold] += weight;
+    outputs_[output].*outcome[is_positive][score > threshold] += weight;
   });
 }
 
 void BinaryMetrics::merge(const BinaryMetrics& other) {
   constexpr std::string_view op = "BinaryMetrics::merge";
-  if (options_.threshold != other.options_.threshold) {
-    fail("{}: thresholds {} and {} must match", op, options_.threshold, other.options_.threshold);
+  if (threshold_of(options_) != threshold_of(other.options_)) {
+    fail("{}: thresholds {} and {} must match", op, threshold_of(options_),
+         threshold_of(other.options_));
   }
   if (other.outputs_.empty()) return;
   check_outputs(op, outputs_.size(), other.outputs_.size());

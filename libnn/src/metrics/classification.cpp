@@ -154,7 +154,8 @@ void ClassificationMetrics::add(const NDArray& labels, const NDArray& prediction
     if (std::isnan(actual(i))) fail("{}: the labels of example {} name no class", add_op, i);
     if (std::isnan(decided(i))) {
       fail(
-          "{}: example {} has a NaN score, or a lone score that is no probability and no threshold",
+          "{}: example {} has a NaN score, or one score that is no probability; for logits, set "
+          "threshold to 0",
           add_op, i);
     }
     checked_class(add_op, "label", actual(i), classes_);

@@ -120,5 +120,13 @@ TEST(RegressionMetrics, MergedScoresSurviveALargeMean) {
   EXPECT_TRUE(holds(first.count(), {4}));
 }
 
+TEST(BinaryMetrics, LogitsNeedAThreshold) {
+  const NDArray labels = array({0, 1, 1}), logits = array({-2.0, 0.3, 4.0});
+  EXPECT_TRUE(refuses([&] { BinaryMetrics().add(labels, logits); }, "-2"));
+  BinaryMetrics metrics({.threshold = 0});
+  metrics.add(labels, logits);
+  EXPECT_EQ(metrics.outcomes().accuracy(), 1);
+}
+
 }  // namespace
 }  // namespace nd::nn

@@ -242,5 +242,14 @@ TEST(Loss, UsesTheDrawsOfARandomActivation) {
   EXPECT_TRUE(matches(losses::l2().gradient(zeros({5, 4}), z, drawn), wanted, 1e-14));
 }
 
+TEST(Loss, RefusesLogitsWithoutTheirActivation) {
+  const NDArray labels = eye(2), z = array({{0.25F, 0.75F}, {-2.F, 3.F}});
+  EXPECT_TRUE(refuses([&] { return losses::mcxent().score(labels, z); }, "pass the softmax"));
+  EXPECT_TRUE(refuses([&] { return losses::kld().gradient(labels, z); }, "a prediction is -2"));
+  EXPECT_TRUE(refuses([&] { return losses::binary_xent().score(labels, z); }, "pass the sigmoid"));
+  EXPECT_NEAR(losses::mcxent().score(labels, z, activations::identity(), array({1, 0})),
+              std::log(4.0), 1e-6);
+}
+
 }  // namespace
 }  // namespace nd::nn

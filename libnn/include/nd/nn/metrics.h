@@ -48,9 +48,9 @@ struct ClassificationOptions {
   int axis = -1;           ///< The class axis of the predictions.
   std::int64_t top_n = 1;  ///< See `top_n_accuracy`.
   /// For two classes: decide for class 1 if its score is above this.
-  std::optional<double> threshold;
+  std::optional<double> threshold = {};
   /// One number for each class: decide for the greatest `cost * score`.
-  std::vector<double> costs;
+  std::vector<double> costs = {};
 };
 
 /// The confusion matrix of examples that each have one class, and the scores that follow from it.
@@ -98,8 +98,9 @@ class ND_API ClassificationMetrics {
 
 /// Options of a BinaryMetrics.
 struct BinaryOptions {
-  int axis = -1;           ///< The output axis.
-  double threshold = 0.5;  ///< A score above it says yes.
+  int axis = -1;  ///< The output axis.
+  /// A score above it says yes. Without it, scores must be probabilities and it is 0.5.
+  std::optional<double> threshold = {};
 };
 
 /// The outcomes of several yes-or-no outputs, each judged alone.
