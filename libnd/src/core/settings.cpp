@@ -28,12 +28,23 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// As "lr" stands for "learning_rate", and "eps" for "epsilon".
+bool abbreviates(std::string_view name, std::string_view word) {
+  std::string initials;
+  for (std::size_t i = 0; i < word.size(); ++i) {
+    if (i == 0 || word[i - 1] == '_') initials += word[i];
+  }
+  return same_name(name, initials) ||
+         (name.size() >= 3 && same_name(name, word.substr(0, name.size())));
+}
+
 std::string suggestion(std::string_view name, std::span<const std::string> known) {
-  const auto nearer = [&](const std::string& a, const std::string& b) {
-    return edit_distance(name, a) < edit_distance(name, b);
+  // An abbreviation beats any slip: "lr" is one letter from "l1", but does not mean it.
+  const auto gap = [&](const std::string& word) {
+    return abbreviates(name, word) ? 0 : edit_distance(name, word);
   };
-  const auto nearest = std::min_element(known.begin(), known.end(), nearer);
-  if (nearest == known.end() || 2 * edit_distance(name, *nearest) > nearest->size()) return ".";
+  const auto nearest = std::ranges::min_element(known, {}, gap);
+  if (nearest == known.end() || 2 * gap(*nearest) > nearest->size()) return ".";
   return fmt::format("; did you mean '{}'?", *nearest);
 }
 

@@ -129,6 +129,13 @@ TEST(DType, PromotesAsNumPyDoesButKeepsTheFloatType) {
   EXPECT_TRUE(refuses([] { return parse_dtype("f23"); }, "Known: bool, i8"));
 }
 
+TEST(Settings, AbbreviationsGetTheFullName) {
+  const std::vector<std::string> known{"l1", "learning_rate", "epsilon"};
+  EXPECT_TRUE(
+      refuses([&] { return find_name("op", "setting", "lr", known); }, "mean 'learning_rate'"));
+  EXPECT_TRUE(refuses([&] { return find_name("op", "setting", "eps", known); }, "mean 'epsilon'"));
+}
+
 TEST(Settings, UnknownNamesGetTheNearest) {
   const Settings defaults{{"alpha", 1}, {"beta", 2}};
   EXPECT_EQ(setting(merge_settings("op", defaults, {{"Beta", 5}}), "beta"), 5);
