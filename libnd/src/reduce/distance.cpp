@@ -166,10 +166,19 @@ NDArray all_pairs(const NDArray& a, const NDArray& b, Metric metric) {
 }
 
 NDArray unit_vector(const NDArray& a, const Axes& axes) {
-  const Call call{"unit_vector", a, axes, true};
   const DType dtype = real_dtype(a.dtype());
-  const NDArray norm =
-      run_in_range(call, f64, kernel_for(Total::squares, a.dtype()), {.root = true});
+  const auto norm_of = [&](const NDArray& values) {
+    return run_in_range({"unit_vector", values, axes, true}, f64,
+                        kernel_for(Total::squares, values.dtype()), {.root = true});
+  };
+  const NDArray norm = norm_of(a);
+  // The direction of f64 values is in range even where their norm is too large or subnormal.
+  const auto is_subnormal = [&] { return (norm > 0) & (norm < 0x1p-1022); };
+  if (a.dtype() == f64 && any(isinf(norm) | is_subnormal()).item<bool>()) {
+    const NDArray scaled = a * where(isinf(norm), 0x1p-64, where(is_subnormal(), 0x1p64, 1.0));
+    const NDArray scaled_norm = norm_of(scaled);
+    return scaled / where(scaled_norm == 0, 1.0, scaled_norm);
+  }
   // Dividing in f32 is quicker, but the norm of floats may not fit one.
   NDArray divisor = where(norm == 0, 1.0, norm);
   if (dtype != f64 && all((divisor > 0x1p-126) & (divisor < 0x1p127)).item<bool>())

@@ -264,5 +264,11 @@ TEST(Limits, AreTheLastValuesThatADtypeHolds) {
   }
 }
 
+TEST(UnitVector, HoldsWhereTheNormIsOutOfRange) {
+  const NDArray rows = array({{1.2e308, 1.6e308}, {5e-324, 5e-324}, {3.0, 4.0}, {0.0, 0.0}});
+  const double diagonal = std::sqrt(0.5);
+  EXPECT_TRUE(holds(unit_vector(rows, 1), {0.6, 0.8, diagonal, diagonal, 0.6, 0.8, 0, 0}, 1e-15));
+}
+
 }  // namespace
 }  // namespace nd
