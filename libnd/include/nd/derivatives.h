@@ -28,8 +28,8 @@ struct DifferenceOptions {
   double relative_step = 0;
   /// Bounds that broadcast to `x`; by default there are none. `f` is never called outside them:
   /// near one, the step turns round or shrinks, and a central difference becomes one-sided.
-  NDArray lower;
-  NDArray upper;
+  NDArray lower = {};
+  NDArray upper = {};
 };
 
 /// The derivative of a number with respect to each element of `x`, in the shape and dtype of `x`.
@@ -51,7 +51,7 @@ struct DifferenceOptions {
 struct GradientCheckOptions {
   double relative_tolerance = 1e-5;  ///< On `abs(a - b) / (abs(a) + abs(b))`.
   double absolute_tolerance = 1e-6;  ///< On `abs(a - b)`.
-  DifferenceOptions differences;
+  DifferenceOptions differences = {};
 };
 
 /// The verdict of `check_gradient`. It converts to true if no element failed.

@@ -67,8 +67,8 @@ enum class Side : std::uint8_t { left, right };
 
 /// What `interp` gives outside the known points.
 struct InterpOptions {
-  std::optional<double> left;   ///< By default the first known value.
-  std::optional<double> right;  ///< By default the last known value.
+  std::optional<double> left = {};   ///< By default the first known value.
+  std::optional<double> right = {};  ///< By default the last known value.
 };
 
 /// The broken line through the points (`known_x`, `known_y`), at each of `x`, as f64. Throws

@@ -44,8 +44,8 @@ struct CovarianceOptions {
   double ddof = 1;     ///< The divisor is the number of observations minus this.
 };
 
-/// The covariance of every pair of variables in a matrix. A vector is one variable, and gives [1,
-/// 1].
+/// The covariance of every pair of variables in a matrix. A vector is one variable, so its result
+/// has shape [1, 1].
 [[nodiscard]] ND_API NDArray cov(const NDArray& a, CovarianceOptions options = {});
 /// Pearson's correlation of every pair of variables; NaN for one that is constant.
 [[nodiscard]] ND_API NDArray corrcoef(const NDArray& a, CovarianceOptions options = {});
@@ -72,8 +72,8 @@ struct Histogram {
 
 /// The range that the bins of a histogram span.
 struct HistogramOptions {
-  std::optional<double> low;   ///< By default the least element.
-  std::optional<double> high;  ///< By default the greatest element.
+  std::optional<double> low = {};   ///< By default the least element.
+  std::optional<double> high = {};  ///< By default the greatest element.
 };
 
 /// Counts the elements of `a` in `bins` bins of equal width, leaving out NaN and whatever is

@@ -14,10 +14,10 @@ struct DataSplit;
 /// Examples along axis 0 of up to four arrays, of which all but `features` may be left undefined.
 /// Like NDArray, it is a handle. Every member throws ShapeError if the arrays differ in length.
 struct ND_API DataSet {
-  NDArray features;
-  NDArray labels;
-  NDArray features_mask;
-  NDArray labels_mask;
+  NDArray features = {};
+  NDArray labels = {};
+  NDArray features_mask = {};
+  NDArray labels_mask = {};
 
   /// The number of examples.
   [[nodiscard]] std::int64_t size() const;
@@ -52,8 +52,8 @@ struct MinibatchOptions {
   std::int64_t batch_size = 32;
   bool shuffle = true;
   std::uint64_t seed = 0;
-  bool drop_last = false;      ///< Leave out a last batch that is short.
-  std::optional<DType> dtype;  ///< Convert the features, as `astype` does.
+  bool drop_last = false;           ///< Leave out a last batch that is short.
+  std::optional<DType> dtype = {};  ///< Convert the features, as `astype` does.
 };
 
 /// Cuts a data set into batches. The order depends on the seed and the epoch alone, so a run can
@@ -104,11 +104,11 @@ class ND_API Minibatches {
 
 /// Options of `pad_sequences`.
 struct PadSequencesOptions {
-  int time_axis = 0;                   ///< Of each sequence. -1 gives ND4J's [N, K, T].
-  std::optional<std::int64_t> length;  ///< By default that of the longest sequence.
-  bool truncate = false;               ///< Cut longer sequences, rather than refuse them.
-  bool align_end = false;              ///< Pad and cut at the start.
-  Scalar value = 0;                    ///< What fills the gaps.
+  int time_axis = 0;                        ///< Of each sequence. -1 gives ND4J's [N, K, T].
+  std::optional<std::int64_t> length = {};  ///< By default that of the longest sequence.
+  bool truncate = false;                    ///< Cut longer sequences, rather than refuse them.
+  bool align_end = false;                   ///< Pad and cut at the start.
+  Scalar value = 0;                         ///< What fills the gaps.
 };
 
 /// Sequences of one length.
@@ -123,8 +123,9 @@ struct PaddedBatch {
 
 /// Options of `undersampling_mask`.
 struct UndersamplingOptions {
-  double target = 0.5;                 ///< The share that the minority should reach, up to 0.5.
-  std::optional<std::int64_t> window;  ///< Steps judged together, cut from the end. By default all.
+  double target = 0.5;  ///< The share that the minority should reach, up to 0.5.
+  std::optional<std::int64_t> window =
+      {};  ///< Steps judged together, cut from the end. By default all.
   int minority_class = 1;
   int axis = -1;  ///< The class axis of labels of rank 3. 1 for ND4J's [N, K, T].
   /// In a window with no minority step, keep each step with probability `1 - target`, not none.
