@@ -74,6 +74,7 @@ class Evaluation {
   [[nodiscard]] double run(const Activation& activation, LossOutputs outputs) const {
     const NDArray& z = batch_.z;
     const Role role = activation.rule().traits.role;
+    if (loss_.is(TermFormula::hinge) || loss_.is(TermFormula::squared_hinge)) check_signs();
     if (loss_.is(TermFormula::cross_entropy) && role == Role::log_softmax) {
       fail("{}: it takes probabilities, not their logarithms; softmax is computed in log space",
            loss_.name);
@@ -104,6 +105,14 @@ class Evaluation {
   }
 
  private:
+  /// A label of 0 has no gradient, so one-hot labels would train only the positives.
+  void check_signs() const {
+    const NDArray is_fine = is_given(batch_.mask) ? logical_or(labels_, !batch_.mask) : labels_;
+    if (!all(is_fine).item<bool>())
+      fail("{}: a label is 0, but must be -1 or 1; for labels of 0 and 1, pass 2 * labels - 1",
+           loss_.name);
+  }
+
   /// Logits without their activation would be clipped, or give NaN, and train nothing.
   void check_probabilities() const {
     const bool is_binary = loss_.is(TermFormula::binary_entropy);

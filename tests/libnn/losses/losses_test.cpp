@@ -251,5 +251,12 @@ TEST(Loss, RefusesLogitsWithoutTheirActivation) {
               std::log(4.0), 1e-6);
 }
 
+TEST(Loss, HingeRefusesLabelsOfZero) {
+  const NDArray labels = array({0, 1}), z = array({-2.F, 0.25F});
+  EXPECT_TRUE(refuses([&] { return losses::hinge().score(labels, z); }, "2 * labels - 1"));
+  EXPECT_TRUE(refuses([&] { return losses::squared_hinge().score(labels, z); }, "a label is 0"));
+  EXPECT_EQ(losses::hinge().score(labels, z, activations::identity(), array({0, 1})), 0.75);
+}
+
 }  // namespace
 }  // namespace nd::nn
