@@ -145,7 +145,7 @@ void for_each_matrix(std::string_view op, const Shape& stack, double order, cons
 class Stack {
  public:
   /// Converts `a` to `dtype`. `largest` is the most elements that any array given to LAPACK has.
-  Stack(std::string_view op, const NDArray& a, DType dtype, double largest = 0);
+  Stack(std::string_view name, const NDArray& a, DType dtype, double largest = 0);
   Stack(std::string_view op, const NDArray& a) : Stack(op, a, real_dtype(a.dtype())) {}
 
   /// A new stack of column-major matrices, not initialised.

@@ -25,6 +25,12 @@ using Wide = Vec<std::uint64_t>;
 struct Blocks {
   Wide::Raw x0, x1, x2, x3;
 
+  HWY_INLINE Blocks(Wide counter = 0, std::uint64_t draw = 0)
+      : x0(counter.raw),
+        x1(hn::ShiftRight<32>(counter.raw)),
+        x2(Wide(draw).raw),
+        x3(Wide(draw >> 32U).raw) {}
+
   HWY_INLINE void round(Wide key0, Wide key1) {
     const auto times = [](Wide::Raw x, std::uint32_t factor) HWY_ATTR {
       using Narrow = Vec<std::uint32_t>;
@@ -56,8 +62,7 @@ HWY_FLATTEN void philox(void* words, std::int64_t groups, std::uint64_t key, std
     for (int k = 0; k < ways; ++k) {
       const Wide counter =
           Wide::iota() + (block + static_cast<std::uint64_t>(at + k * Wide::lanes));
-      states[k] = {counter.raw, hn::ShiftRight<32>(counter.raw), Wide(draw).raw,
-                   Wide(draw >> 32U).raw};
+      states[k] = Blocks(counter, draw);
     }
     Wide key0 = key;
     Wide key1 = key >> 32U;

@@ -257,7 +257,7 @@ class Loops {
   // Leaves the merge of all lanes in the first.
   template <int bytes = HWY_MAX_BYTES / 2>
   static HWY_INLINE State fold_lanes(const State& state) {
-    if constexpr (bytes < sizeof(Lane)) {
+    if constexpr (bytes / sizeof(Lane) == 0) {
       return state;
     } else {
       State upper;
