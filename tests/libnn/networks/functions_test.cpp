@@ -180,7 +180,7 @@ TEST_F(Gradients, OfEveryLossUnderAMask) {
     const bool is_mixture = f.name() == losses::mixture_density().name();
     const Variable z = draw({3, is_mixture ? 4 : 2});
     // A label of 0 would make MAPE too large for differences to resolve.
-    const double low = f.name() == losses::mape().name() ? 0.1 : 0;
+    const double low = name == "mape" ? 0.1 : name.ends_with("hinge") ? -1 : 0;
     const NDArray labels =
         f.takes_class_indices() ? array({1, 0, 1}) : array({{1.0, low}, {low, 1.0}, {low, 1.0}});
     const Activation last = is_mixture ? Activation() : activations::sigmoid();
