@@ -20,6 +20,8 @@ constexpr std::int64_t tile_bytes = 16 << 10;  // of the widest operand
 constexpr std::int64_t transposing_tile_bytes = 64 << 10;
 constexpr std::int64_t run_bytes = 128;  // what each operand should touch in one piece
 constexpr std::int64_t long_row = 64;    // elements that are worth a kernel call
+// An operand that is constant along a long row is staged for this much of it, and used repeatedly.
+constexpr std::int64_t piece_length = 256;
 
 class TiledMap {
  public:
@@ -127,6 +129,14 @@ class TiledMap {
     return has_dense_rows(stream);
   }
 
+  [[nodiscard]] bool has_constant_rows(int stream) const {
+    return (constant_rows_ >> stream & 1U) != 0;
+  }
+
+  [[nodiscard]] std::int64_t staged_row_length(const Tile& tile, int stream) const {
+    return has_constant_rows(stream) ? std::min(tile.extents[0], piece_length) : tile.extents[0];
+  }
+
   [[nodiscard]] bool repeats_one_row(int stream) const {
     const std::int64_t* strides = loop_.strides[stream];
     return std::all_of(strides + 1, strides + loop_.rank,
@@ -141,6 +151,11 @@ class TiledMap {
       by_row_ = by_row_ || (has_dense_rows(stream) && !has_dense_tiles(stream) &&
                             tile_[0] >= (repeats_one_row(stream) ? 4 * long_row : long_row));
     }
+    for (int stream = 0; stream < loop_.operands; ++stream) {
+      if (loop_.strides[stream][0] == 0 && tile_[0] >= 2 * piece_length)
+        constant_rows_ |= 1U << stream;
+    }
+    by_row_ = by_row_ || constant_rows_ != 0;
     for (int stream = 0; stream < loop_.operands; ++stream) {
       buffers_[stream] = in_place;
       if (by_row_ ? has_dense_rows(stream) : has_dense_tiles(stream)) continue;
@@ -192,7 +207,9 @@ class TiledMap {
           const Staged wanted{tile.starts[k], tile.size, clipped_axes};
           if (buffers_[k] == in_place || streams_[k].access == Access::write || staged[k] == wanted)
             continue;
+          const std::int64_t length = std::exchange(tile.extents[0], staged_row_length(tile, k));
           gather(scratch.data() + buffers_[k], streams_[k].dtype, place_of(tile, k), box);
+          tile.extents[0] = length;
           staged[k] = wanted;
         }
         call_kernel(tile, scratch.data());
@@ -208,6 +225,23 @@ class TiledMap {
     }
   }
 
+  void call_on_row(void* const* row, std::int64_t length) const {
+    if (constant_rows_ == 0) return kernel_.function(row, length, kernel_.parameters);
+    void* runs[max_operands];
+    std::int64_t advances[max_operands];
+    for (int k = 0; k < loop_.operands; ++k) {
+      const int slot = streams_[k].slot;
+      runs[slot] = row[slot];
+      advances[slot] = has_constant_rows(k) ? 0 : piece_length * itemsize(streams_[k].dtype);
+    }
+    for (;; length -= piece_length) {
+      kernel_.function(runs, std::min(length, piece_length), kernel_.parameters);
+      if (length <= piece_length) return;
+      for (int slot = 0; slot < loop_.operands; ++slot)
+        runs[slot] = static_cast<std::byte*>(runs[slot]) + advances[slot];
+    }
+  }
+
   void call_kernel(const Tile& tile, std::byte* scratch) const {
     void* runs[max_operands];
     for (int k = 0; k < loop_.operands; ++k) {
@@ -217,12 +251,12 @@ class TiledMap {
 
     std::int64_t indices[max_rank] = {};
     for (std::int64_t done = 0;;) {
-      kernel_.function(runs, tile.extents[0], kernel_.parameters);
+      call_on_row(runs, tile.extents[0]);
       if ((done += tile.extents[0]) == tile.size) return;
       int axis = 1;
       while (++indices[axis] == tile.extents[axis]) indices[axis++] = 0;
       for (int k = 0; k < loop_.operands; ++k) {
-        std::int64_t step = tile.extents[0];
+        std::int64_t step = staged_row_length(tile, k);
         if (buffers_[k] == in_place) {
           step = loop_.strides[k][axis];
           for (int inner = 1; inner < axis; ++inner)
@@ -239,6 +273,7 @@ class TiledMap {
   std::span<const Stream> streams_;
   std::int64_t tile_[max_rank];
   bool by_row_ = false;                 // the kernel is called for each row, not once for the tile
+  std::uint32_t constant_rows_ = 0;     // a bit for each stream that is staged a piece long
   std::int64_t buffers_[max_operands];  // each stream's offset in a thread's scratch, or in_place
   std::int64_t buffer_bytes_ = 0;
 };
