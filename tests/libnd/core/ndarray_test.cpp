@@ -21,7 +21,8 @@ NDArray two_by_three() { return array({{0.F, 1.F, 2.F}, {3.F, 4.F, 5.F}}); }
 
 TEST(NDArray, IsAHandle) {
   NDArray a = two_by_three();
-  NDArray shared = a;
+  NDArray shared;
+  shared = a;
   const NDArray copy = a.dup();
   shared(1).assign(9);
   EXPECT_TRUE(holds(a, {0, 1, 2, 9, 9, 9}));
