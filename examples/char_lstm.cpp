@@ -2,7 +2,7 @@
 //
 //   nd-char-lstm FILE [STEPS]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nd/nd.h>
 #include <nd/nn.h>
 #include <nd/updaters.h>

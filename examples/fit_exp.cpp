@@ -1,6 +1,6 @@
 // Fits exp(x) on [0, 1] with a 1-16-32-1 network, by SGD on the squared error.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nd/nd.h>
 #include <nd/nn.h>
 #include <nd/updaters.h>

@@ -1,6 +1,6 @@
 // Matrix products, factorisations and small solves.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nd/linalg.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>

@@ -119,7 +119,8 @@ Encoding::Encoding(const Value& data, Task task, const Records& records, const N
 
 Encoding::Encoding(const Value& data, const ArrayMap& state) {
   const auto names = [&](const std::string& key) { return unpack(entry(state, "names." + key)); };
-  const NDArray& kinds = entry(state, "names.kinds");
+  const std::string kinds_key = "names.kinds";
+  const NDArray& kinds = entry(state, kinds_key);
   task_ = static_cast<Task>(kinds.at<std::uint8_t>({0}));
   scaling_ = kinds.at<std::size_t>({1});
   label_width_ = kinds.at<std::int64_t>({2});

@@ -167,9 +167,11 @@ NDArray join_along(std::string_view op, ArraySpan arrays, std::int64_t axis, Out
 }
 
 std::vector<NDArray> with_rank(ArraySpan arrays, int least_rank) {
-  std::vector<NDArray> raised(arrays.begin(), arrays.end());
-  for (NDArray& a : raised) {
-    while (a.rank() < least_rank) a = a.expand_dims(0);
+  std::vector<NDArray> raised;
+  for (const NDArray& a : arrays) {
+    Shape shape = a.shape();
+    while (shape.rank() < least_rank) shape.insert(0, 1);
+    raised.push_back(a.broadcast_to(shape));
   }
   return raised;
 }
