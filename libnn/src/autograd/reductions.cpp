@@ -6,6 +6,8 @@
 #include <nd/ops/scan.h>
 #include <nd/ops/shape.h>
 
+#include <cmath>
+
 #include "autograd/graph.h"
 
 namespace nd::nn {
@@ -49,6 +51,13 @@ Variable reduction(std::string_view name, const Variable& x, const NDArray& y, c
 NDArray extreme_gradient(const Parts& p) {
   const NDArray is_extreme = (p.x == p.y) | nd::isnan(p.x);
   return nd::where(is_extreme, p.g / nd::count_nonzero(is_extreme, p.axes, keep), 0);
+}
+
+// A large result has rounded away its logarithm, so the shares must be made to add up to 1 again.
+NDArray logsumexp_gradient(const Parts& p) {
+  const NDArray shares = nd::exp(p.x - nd::where(p.y == -INFINITY, 0, p.y));
+  const NDArray total = nd::sum(shares, p.axes, keep);
+  return shares * nd::where(total == 0, 0, p.g / total);
 }
 
 // Dividing the product by a zero would lose the product of the others.
@@ -103,7 +112,7 @@ Variable norm2(const Variable& x, const Axes& axes, ReduceOptions options) {
 
 Variable logsumexp(const Variable& x, const Axes& axes, ReduceOptions options) {
   return reduction("logsumexp", x, nd::logsumexp(x.value(), axes, options), axes,
-                   [](const Parts& p) { return nd::exp(p.x - p.y) * p.g; });
+                   logsumexp_gradient);
 }
 
 Variable var(const Variable& x, const Axes& axes, VarianceOptions options) {

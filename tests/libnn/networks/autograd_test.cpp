@@ -144,5 +144,12 @@ TEST(Autograd, RefusesMisuse) {
   EXPECT_TRUE(refuses<ShapeError>([&] { return matmul(v, ones({3, 3})); }, "[2]"));
 }
 
+TEST(Autograd, LogsumexpSharesItsGradientAtAnyMagnitude) {
+  const float lowest = -std::numeric_limits<float>::infinity();
+  const Variable x = parameter(array({{1e8F, 1e8F}, {-1e9F, -1e9F}, {lowest, lowest}}));
+  sum(logsumexp(x, 1)).backward();
+  EXPECT_TRUE(holds(x.grad(), {0.5, 0.5, 0.5, 0.5, 0, 0}));
+}
+
 }  // namespace
 }  // namespace nd::nn
