@@ -9,8 +9,8 @@
 #include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
 
-#include "libnd/io/folder.h"
 #include "support/expect.h"
+#include "support/folder.h"
 
 namespace nd {
 namespace {

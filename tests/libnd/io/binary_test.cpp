@@ -1,6 +1,6 @@
 #include <nd/runtime/memory.h>
 
-#include "libnd/io/folder.h"
+#include "support/folder.h"
 
 namespace nd::test {
 namespace {

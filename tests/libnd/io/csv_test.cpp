@@ -2,7 +2,7 @@
 
 #include <locale>
 
-#include "libnd/io/folder.h"
+#include "support/folder.h"
 
 namespace nd::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "libnd/io/folder.h"
+#include "support/folder.h"
 
 namespace nd::test {
 namespace {

@@ -9,7 +9,7 @@
 
 #include <csignal>
 
-#include "libnd/io/folder.h"
+#include "support/folder.h"
 
 namespace nd::test {
 
