@@ -1,3 +1,5 @@
+#include <nd/ops/create.h>
+#include <nd/ops/fuse.h>
 #include <nd/random.h>
 #include <nd/updaters/updater.h>
 
@@ -36,6 +38,24 @@ void add_vector(Group group, const std::string& name, const std::string& variant
   });
 }
 
+// Adam as a user would write it, to set beside the compiled kernel.
+void add_fused_adam(std::int64_t count) {
+  add(Group::other, "adam by nd::fuse " + short_count(count), [=](Work& work) {
+    const auto adam = fuse([](Expr& w, Expr& m, Expr& v, Expr g, Expr t) {
+      m = 0.9 * m + 0.1 * g;
+      v = 0.999 * v + 0.001 * (g * g);
+      w -= 0.01 / (1 - pow(0.9, t)) * m / (sqrt(v) * rsqrt(1 - pow(0.999, t)) + 1e-8);
+    });
+    const NDArray w = work.input({work.vary(count)});
+    const NDArray gradient = work.input(w.shape());
+    const NDArray m = zeros_like(w), v = zeros_like(w);
+    make(work, "adam");  // tells the peers its settings
+    double steps = 0;
+    work.bytes(static_cast<double>(7 * w.size() * itemsize(f32)));
+    work.time([&] { adam(w, m, v, gradient, ++steps); }, [&] { return Results{w}; });
+  });
+}
+
 void add_many_arrays(Work& work) {
   std::vector<NDArray> parameters, gradients;
   for (int k = 0; k < 100; ++k) {
@@ -63,6 +83,7 @@ const Family family("updaters", [] {
     add_vector(Group::updaters, "sgd", "", count);
     add_vector(Group::updaters, "adam", "", count);
     add_vector(Group::updaters, "rmsprop", "", count);
+    add_fused_adam(count);
   }
   for (const char* name : {"nesterovs", "adagrad", "adadelta", "adamw", "amsgrad", "adamax",
                            "nadam", "adabelief", "radam", "lion"}) {

@@ -29,8 +29,13 @@ Vec<float> power(Vec<float> base, Vec<float> exponent) {
       return Wide(hn::PromoteTo(
           Wide::Tag(), side == 0 ? hn::LowerHalf(half, x.raw) : hn::UpperHalf(half, x.raw)));
     };
-    const Wide logarithm =
-        fma(math::small_log1p(widen(parts.excess)), std::numbers::log2e, widen(parts.exponent));
+    // log2(1 + f) is 2 log2(e) atanh(s). Six terms leave 5e-11, and are paired for a short chain.
+    const Wide f = widen(parts.excess);
+    const Wide s = f / (2 + f);
+    const Wide z = s * s;
+    const Wide tail = fma(z * z, polynomial(z, 1.0 / 9, 1.0 / 11), polynomial(z, 1.0 / 5, 1.0 / 7));
+    const Wide series = fma(z * z, tail, polynomial(z, 1, 1.0 / 3));
+    const Wide logarithm = fma(s * (2 * std::numbers::log2e), series, widen(parts.exponent));
     const Wide doublings = clamp(logarithm * widen(exponent), -200, 200);
     const Wide whole = math::nearest_integer(doublings, 1);
     wholes[side] = hn::DemoteTo(half, whole.raw);
