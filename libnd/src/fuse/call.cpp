@@ -45,6 +45,7 @@ class FusedCall {
     if (arrays > max_operands)
       fail("fuse: {} arrays are more than the limit of {}", arrays, max_operands);
     for (int index = 0; index < std::ssize(trace.nodes); ++index) nodes_.add(infer(index));
+    for (int index = nodes_.size() - 1; index >= 0; --index) merge_into(index);
   }
 
   void run(std::span<NDArray> results) {
@@ -80,7 +81,10 @@ class FusedCall {
     bool is_number = true;
     Scalar number = false;
     Signature signature{};
-    bool is_merged = false;  // a product that the sum which uses it computes
+    int tree = -1;  // among `merged_trees`, if the node is the root of one
+    std::uint32_t swapped =
+        0;                   // the places in that tree whose operands matched the other way round
+    bool is_merged = false;  // it is inside a later node's tree
     int value = -1;          // in the program
   };
 
@@ -109,16 +113,60 @@ class FusedCall {
     }
     const Signature signature = resolve(*traced.op, {operands, traced.arity});
     if (is_number) return {.number = evaluate(traced, signature)};
-    if (is_floating(signature.computed) &&
-        (traced.op->name == "add" || traced.op->name == "subtract")) {
-      for (const int input : {traced.inputs[0], traced.inputs[1]}) {
-        const Trace::Node& product = trace_.nodes[input];
-        nodes_[input].is_merged = product.op != nullptr && product.op->name == "multiply" &&
-                                  product.uses == 1 && !nodes_[input].is_number &&
-                                  nodes_[input].signature.computed == signature.computed;
-      }
-    }
     return {.is_number = false, .signature = signature};
+  }
+
+  // Matches node `index` against `tree` from place `at`, and moves `at` past what it matched.
+  bool matches(std::string_view tree, std::size_t& at, int index, DType dtype,
+               std::uint32_t& swapped) const {
+    const std::size_t place = at++;
+    if (tree[place] == '.') return true;
+    const Trace::Node& traced = trace_.nodes[index];
+    if (traced.symbol != tree[place] || (place > 0 && traced.uses != 1) ||
+        nodes_[index].is_number || nodes_[index].signature.computed != dtype)
+      return false;
+    if (traced.arity == 1) return matches(tree, at, traced.inputs[0], dtype, swapped);
+    const std::uint32_t before = swapped;
+    for (const int first : {0, 1}) {
+      at = place + 1;
+      swapped = before | static_cast<std::uint32_t>(first) << place;
+      if (matches(tree, at, traced.inputs[first], dtype, swapped) &&
+          matches(tree, at, traced.inputs[1 - first], dtype, swapped))
+        return true;
+      if (traced.symbol != '+' && traced.symbol != '*') break;
+    }
+    return false;
+  }
+
+  // Calls `visit(node, k, is_leaf)` for input `k` of each op in `root`'s tree, in the tree's order.
+  template <class Visit>
+  void walk(const Node& root, std::size_t& at, int index, const Visit& visit) const {
+    const Trace::Node& traced = trace_.nodes[index];
+    const std::size_t swaps = root.swapped >> at++ & 1U;
+    for (std::size_t i = 0; i < traced.arity; ++i) {
+      const bool is_leaf = root.tree < 0 || merged_trees[root.tree][at] == '.';
+      visit(index, i ^ swaps, is_leaf);
+      is_leaf ? static_cast<void>(++at) : walk(root, at, traced.inputs[i ^ swaps], visit);
+    }
+  }
+
+  void merge_into(int index) {
+    Node& root = nodes_[index];
+    const char symbol = trace_.nodes[index].symbol;
+    if (symbol == 0 || root.is_number || root.is_merged || !is_floating(root.signature.computed))
+      return;
+    for (std::size_t tree = 0; tree < merged_trees.size(); ++tree) {
+      std::size_t at = 0;
+      std::uint32_t swapped = 0;
+      if (merged_trees[tree][0] != symbol ||
+          !matches(merged_trees[tree], at, index, root.signature.computed, swapped))
+        continue;
+      root.tree = static_cast<int>(tree);
+      root.swapped = swapped;
+      return walk(root, at = 0, index, [&](int node, std::size_t k, bool is_leaf) {
+        if (!is_leaf) nodes_[trace_.nodes[node].inputs[k]].is_merged = true;
+      });
+    }
   }
 
   [[nodiscard]] Scalar evaluate(const Trace::Node& traced, const Signature& signature) const {
@@ -153,21 +201,14 @@ class FusedCall {
     return program_.load(operand_count_++, staged(argument.dtype()));
   }
 
-  // Appends the program values that node `index` reads, looking through merged products.
-  void collect_inputs(int index, int*& next) {
+  // The program's value for input `k` of node `index`.
+  int input_value(int index, std::size_t k) {
     const Trace::Node& traced = trace_.nodes[index];
     const Signature& signature = nodes_[index].signature;
-    for (std::size_t k = 0; k < traced.arity; ++k) {
-      const Node& input = nodes_[traced.inputs[k]];
-      if (input.is_merged) {
-        collect_inputs(traced.inputs[k], next);
-      } else if (input.is_number) {
-        *next++ = program_.constant(rounded_number(*traced.op, signature, input.number, k),
-                                    signature.read_as[k]);
-      } else {
-        *next++ = program_.convert(input.value, signature.read_as[k]);
-      }
-    }
+    const Node& input = nodes_[traced.inputs[k]];
+    if (!input.is_number) return program_.convert(input.value, signature.read_as[k]);
+    return program_.constant(rounded_number(*traced.op, signature, input.number, k),
+                             signature.read_as[k]);
   }
 
   void emit(int index) {
@@ -180,14 +221,16 @@ class FusedCall {
     }
     int inputs[Program::max_inputs];
     int* end = inputs;
-    collect_inputs(index, end);
+    int cost = traced.op->cost;
+    std::size_t at = 0;
+    walk(node, at, index, [&](int reader, std::size_t k, bool is_leaf) {
+      if (is_leaf) *end++ = input_value(reader, k);
+      if (!is_leaf) ++cost;
+    });
     const Signature& signature = node.signature;
-    const MapFunction function =
-        std::cmp_equal(end - inputs, traced.arity)
-            ? traced.op->kernel(signature.computed)
-            : merged_kernel(signature.computed, traced.op->name == "subtract",
-                            nodes_[traced.inputs[0]].is_merged, nodes_[traced.inputs[1]].is_merged);
-    node.value = program_.call(function, traced.op->cost, signature.written, {inputs, end});
+    const MapFunction function = node.tree < 0 ? traced.op->kernel(signature.computed)
+                                               : merged_kernel(node.tree, signature.computed);
+    node.value = program_.call(function, cost, signature.written, {inputs, end});
     node.value = program_.convert(node.value, staged(signature.result));  // narrow integers wrap
   }
 

@@ -2,6 +2,8 @@
 
 #include <nd/kernel/dispatch.h>
 
+#include <algorithm>
+
 #define HWY_TARGET_INCLUDE "fuse/merged.cpp"
 #include <hwy/foreach_target.h>
 
@@ -11,42 +13,57 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
-template <bool subtracts, bool left_is_product>
+template <std::size_t tree>
 struct Merged {
-  template <class V>
-  static V combine(V left, V right) {
-    return subtracts ? left - right : left + right;
+  static constexpr std::string_view text = kernel::merged_trees[tree];
+
+  static constexpr std::size_t inputs_before(std::size_t at) {
+    return static_cast<std::size_t>(std::count(text.begin(), text.begin() + at, '.'));
   }
-  template <class V>
-  V operator()(V a, V b, V c) const {
-    return left_is_product ? combine(a * b, c) : combine(a, b * c);
+
+  static constexpr std::size_t end_of(std::size_t at) {
+    if (text[at] == '.') return at + 1;
+    return text[at] == 'r' ? end_of(at + 1) : end_of(end_of(at + 1));
   }
-  template <class V>
-  V operator()(V a, V b, V c, V d) const {
-    return combine(a * b, c * d);
+
+  template <std::size_t at, class V>
+  static V evaluate(const V* inputs) {
+    if constexpr (text[at] == '.') {
+      constexpr std::size_t input = inputs_before(at);
+      return inputs[input];
+    } else if constexpr (text[at] == 'r') {
+      return sqrt(evaluate<at + 1>(inputs));
+    } else {
+      const V a = evaluate<at + 1>(inputs);
+      const V b = evaluate<end_of(at + 1)>(inputs);
+      constexpr char op = text[at];
+      return op == '+' ? a + b : op == '-' ? a - b : op == '*' ? a * b : a / b;
+    }
+  }
+
+  template <class V, class... Rest>
+  V operator()(V first, Rest... rest) const {
+    static_assert(end_of(0) == text.size());
+    const V inputs[] = {first, rest...};
+    return evaluate<0>(inputs);
   }
 };
 
-template <class T, bool subtracts>
-kernel::MapFunction merged_for(bool left, bool right) {
-  if (left && right) return function_kernel<T, Merged<subtracts, true>, 4>;
-  return left ? function_kernel<T, Merged<subtracts, true>, 3>
-              : function_kernel<T, Merged<subtracts, false>, 3>;
+template <class T, std::size_t... tree>
+constexpr auto kernels_of(std::index_sequence<tree...> /*trees*/) {
+  return std::array<kernel::MapFunction, sizeof...(tree)>{
+      function_kernel<T, Merged<tree>, Merged<tree>::inputs_before(Merged<tree>::text.size())>...};
 }
 
-kernel::MapFunction merged(DType dtype, bool subtracts, bool left, bool right) {
-  if (dtype == f32)
-    return subtracts ? merged_for<float, true>(left, right) : merged_for<float, false>(left, right);
-  return subtracts ? merged_for<double, true>(left, right) : merged_for<double, false>(left, right);
-}
+constexpr std::make_index_sequence<kernel::merged_trees.size()> every_tree;
+constexpr std::array merged_kernels{kernels_of<float>(every_tree), kernels_of<double>(every_tree)};
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-nd::kernel::MapFunction nd::kernel::merged_kernel(DType dtype, bool subtracts, bool left_is_product,
-                                                  bool right_is_product) {
-  return ND_DISPATCH(merged)(dtype, subtracts, left_is_product, right_is_product);
+nd::kernel::MapFunction nd::kernel::merged_kernel(std::size_t tree, DType dtype) {
+  return ND_DISPATCH(merged_kernels)[dtype == f32 ? 0 : 1][tree];
 }
 #endif

@@ -2,11 +2,24 @@
 
 #include <nd/kernel/map.h>
 
+#include <array>
+#include <string_view>
+
 namespace nd::kernel {
 
-/// The f32 or f64 kernel of a sum or difference in which one or both sides are products. It saves
-/// passes and still rounds each step. Its inputs are the factors and terms, left to right.
-[[nodiscard]] MapFunction merged_kernel(DType dtype, bool subtracts, bool left_is_product,
-                                        bool right_is_product);
+/// Trees of arithmetic that have a kernel of their own. It saves passes and still rounds each step.
+///
+/// They are in prefix notation: `r` is the square root, and `.` is the kernel's next input. The
+/// operands of `+` and `*` match in either order. Where several match, the first is taken.
+inline constexpr std::array<std::string_view, 22> merged_trees{
+    // clang-format off
+    "-./*..+*r...", "-./*..+r..", "/*..+*r...", "/*..+r..", "/.+*r...", "/.+r..", "/*..r+..", "/.r+..",
+    "+*..**...", "+*..*..", "-*..*..", "+**....", "-./*...", "+./*...",
+    "+.*.-..", "+*...", "-*...", "-.*..", "*.+..", "*.-..", "**...", "/*...",
+    // clang-format on
+};
+
+/// The f32 or f64 kernel of `merged_trees[tree]`.
+[[nodiscard]] MapFunction merged_kernel(std::size_t tree, DType dtype);
 
 }  // namespace nd::kernel

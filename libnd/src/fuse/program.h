@@ -32,7 +32,7 @@ class ScratchList {
 class Program {
  public:
   /// The most inputs of one call.
-  static constexpr std::size_t max_inputs = 4;
+  static constexpr std::size_t max_inputs = 6;
 
   /// Room for `capacity` values.
   explicit Program(std::int64_t capacity) : values_(capacity), steps_(capacity) {}

@@ -27,12 +27,22 @@ class RecordingScope {
   fail("fuse: an Expr can be used only inside the formula that it came from");
 }
 
+char symbol_of(std::string_view op) {
+  return op == "add"        ? '+'
+         : op == "subtract" ? '-'
+         : op == "multiply" ? '*'
+         : op == "divide"   ? '/'
+         : op == "sqrt"     ? 'r'
+                            : 0;
+}
+
 template <class Function, class... Inputs>
 Expr record_op(Function function, const Inputs&... inputs) {
   if (recording == nullptr) fail_stray();
   const kernel::ElementwiseOp& op =
       kernel::op_behind([&] { function((static_cast<void>(inputs), 0.0)..., {}); });
-  return recording->add({&op, sizeof...(inputs), {recording->node_of(inputs)...}});
+  return recording->add(
+      {&op, sizeof...(inputs), {recording->node_of(inputs)...}, false, symbol_of(op.name)});
 }
 
 void count_uses(Trace& trace) {

@@ -15,7 +15,8 @@ struct Trace {
     std::size_t arity = 0;
     std::array<int, kernel::max_arity> inputs{};
     Scalar constant = false;
-    int uses = 0;  ///< By the outputs, and by the nodes that they need.
+    char symbol = 0;  ///< The op in the notation of `merged_trees`, if it has one there.
+    int uses = 0;     ///< By the outputs, and by the nodes that they need.
   };
 
   /// A value that the formula gives: to a parameter's argument, or else as a result.

@@ -3,6 +3,8 @@
 #include <nd/runtime/memory.h>
 #include <nd/runtime/threads.h>
 
+#include <random>
+
 #include "support/expect.h"
 
 namespace nd {
@@ -31,6 +33,32 @@ TEST(Fuse, GivesTheBitsOfTheSameFormulaOnArrays) {
     const NDArray wanted = formula(x, y, z, 0.9);
     EXPECT_EQ(fused(x, y, z).dtype(), wanted.dtype());
     EXPECT_TRUE(matches(fused(x, y, z), wanted));
+  }
+}
+
+// A random tree of the ops that fuse merges, on arrays or on Exprs.
+template <class T>
+T random_tree(std::mt19937& random, const std::array<T, 3>& leaves, int depth) {
+  if (depth == 0 || random() % 5 == 0) return leaves[random() % 3];
+  const T a = random_tree(random, leaves, depth - 1);
+  if (random() % 6 == 0) return sqrt(a);
+  if (random() % 8 == 0) return 0.3 * a;
+  const T b = random_tree(random, leaves, depth - 1);
+  const auto op = random() % 6;
+  return op < 2 ? a + b : op < 4 ? a * b : op == 4 ? a - b : a / b;
+}
+
+TEST(Fuse, MergedKernelsKeepTheBitsOfRandomTrees) {
+  const NDArray x = wave({37}, 1) + 2;
+  const NDArray y = wave({37}, 2) + 3;
+  for (unsigned seed = 0; seed < 1500; ++seed) {
+    const NDArray z = (wave({37}, 3) + 4).astype(seed % 4 == 0 ? f64 : f32);
+    std::mt19937 random(seed);
+    const auto fused = fuse([&](Expr a, Expr b, Expr c) {
+      return random_tree<Expr>(random, {a, b, c}, 6);
+    });
+    random.seed(seed);
+    ASSERT_TRUE(matches(fused(x, y, z), random_tree<NDArray>(random, {x, y, z}, 6))) << seed;
   }
 }
 
