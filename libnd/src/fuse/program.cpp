@@ -74,6 +74,14 @@ void Program::place_temporaries() {
   temporaries_ = busy_until.size();
 }
 
+void Program::fill_constants(std::byte* chunks) const {
+  for (int index = 0; index < values_.size(); ++index) {
+    const Value& value = values_[index];
+    if (value.home == Home::constant)
+      fill(chunks + value.place * chunk_bytes_, value.dtype, value.number, chunk_);
+  }
+}
+
 void Program::run(std::span<const MapOperand> operands, std::int64_t size) {
   constexpr std::int64_t bytes_at_a_time =
       1024;  // more would keep memory idle during the inner steps
@@ -86,11 +94,7 @@ void Program::run(std::span<const MapOperand> operands, std::int64_t size) {
 
   const Scratch constants(constants_ * chunk_bytes_);
   filled_constants_ = constants.data();
-  for (int index = 0; index < values_.size(); ++index) {
-    const Value& value = values_[index];
-    if (value.home == Home::constant)
-      fill(filled_constants_ + value.place * chunk_bytes_, value.dtype, value.number, chunk_);
-  }
+  fill_constants(filled_constants_);
   const MapFunction interpret = [](void* const* runs, std::int64_t count, const void* self) {
     static_cast<const Program*>(self)->run_on(runs, count);
   };
@@ -103,13 +107,18 @@ void Program::run_on(void* const* runs, std::int64_t count) const {
     void* runs[1 + max_inputs];
     std::int64_t advances[1 + max_inputs];
   };
-  const Scratch temporaries(temporaries_ * chunk_bytes_);
+  // A long run fills its own constants, which is quicker than fetching them from another core.
+  const bool is_long = count > 32 * chunk_;
+  const Scratch temporaries((temporaries_ + (is_long ? constants_ : 0)) * chunk_bytes_);
+  std::byte* constants =
+      is_long ? temporaries.data() + temporaries_ * chunk_bytes_ : filled_constants_;
+  if (is_long) fill_constants(constants);
   ScratchList<Pointers> pointers(steps_.size());
   for (int index = 0; index < steps_.size(); ++index) {
     Pointers& bound = pointers[pointers.add({})];
     for (std::size_t k = 0; k < steps_[index].count; ++k) {
       const Value& value = values_[steps_[index].values[k]];
-      std::byte* chunks = value.home == Home::constant ? filled_constants_ : temporaries.data();
+      std::byte* chunks = value.home == Home::constant ? constants : temporaries.data();
       bound.runs[k] =
           value.home == Home::operand ? runs[value.place] : chunks + value.place * chunk_bytes_;
       bound.advances[k] = value.home == Home::operand ? chunk_ * itemsize(value.dtype) : 0;

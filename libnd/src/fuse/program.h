@@ -74,6 +74,7 @@ class Program {
   int copy(int value, DType dtype);
   [[nodiscard]] bool can_set_in_place(int value, int operand) const;
   void place_temporaries();
+  void fill_constants(std::byte* chunks) const;
   void run_on(void* const* runs, std::int64_t count) const;
 
   ScratchList<Value> values_;
