@@ -8,7 +8,7 @@ namespace nd::blas {
 namespace {
 
 // In the order of Routine.
-constexpr std::array routine_names{"geev",  "gelsd", "geqrf", "gesdd", "gesvd", "getrf",
+constexpr std::array routine_names{"geev",  "gelsd", "geqrf", "gesdd", "gesvd", "getrf", "getri",
                                    "getrs", "orgqr", "potrf", "potrs", "syevd", "trtrs"};
 
 std::string folder_of(const std::string& file) { return file.substr(0, file.rfind('/')); }

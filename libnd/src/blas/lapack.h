@@ -16,6 +16,7 @@ enum class Routine {
   gesdd,
   gesvd,
   getrf,
+  getri,
   getrs,
   orgqr,
   potrf,

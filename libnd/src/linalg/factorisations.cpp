@@ -4,6 +4,8 @@
 #include <nd/ops/products.h>
 #include <nd/ops/reduce.h>
 
+#include <numeric>
+
 #include "linalg/stack.h"
 
 namespace nd::linalg {
@@ -163,25 +165,21 @@ Lu lu(const NDArray& a) {
   const Stack in("lu", a);
   const int64_t m = in.m;
   Lu result{in.new_matrices(m, m), in.new_matrices(m, in.k), in.new_matrices(in.k, in.n)};
-  set_identity(result.p);
-  in.for_each([&]<class T>(T, const Lapack& lapack, const Place& place, int64_t i) {
-    const Buffer<T> packed(m * in.n);
-    const Buffer<int> pivots(in.k);
-    in.load(packed.data(), place, i);
+  if (in.k == 0) set_identity(result.p);
+  const auto factorise = [&]<class T>(T, const Lapack& lapack, const Place& place, int64_t i) {
+    const LuParts<T> parts{m, in.n, entry<T>(result.p, i), entry<T>(result.l, i),
+                           entry<T>(result.u, i)};
+    const Buffer<int> integers(m + in.k);
+    int* const rows = integers.data();
+    int* const pivots = rows + m;
+    in.load(parts.packed(), place, i);
     // A zero pivot is no failure here: the factors exist.
-    static_cast<void>(
-        lapack.call<T>(Routine::getrf, in.m, in.n, packed.data(), in.m, pivots.data()));
-    copy_upper(entry<T>(result.u, i), in.k, packed.data(), m, in.n);
-    T* const p = entry<T>(result.p, i);
-    T* const l = entry<T>(result.l, i);
-    std::copy_n(packed.data(), m * in.k, l);
-    keep_triangle(l, m, m, in.k, Triangle::lower);
-    for (int64_t j = 0; j < in.k; ++j) {
-      l[j * m + j] = 1;
-      const int64_t other = pivots.data()[j] - 1;
-      if (other != j) std::swap_ranges(p + j * m, p + (j + 1) * m, p + other * m);
-    }
-  });
+    static_cast<void>(lapack.call<T>(Routine::getrf, in.m, in.n, parts.packed(), in.m, pivots));
+    std::iota(rows, rows + m, 0);
+    for (int j = 0; j < in.k; ++j) std::swap(rows[j], rows[pivots[j] - 1]);
+    unpack_lu(parts, rows);
+  };
+  in.for_each(factorise, serial_elimination_order);
   return result;
 }
 

@@ -25,10 +25,11 @@ void for_each_square(std::string_view op, const NDArray& a, Method method, const
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
   with_real(real.dtype(), [&]<class T>(T) {
-    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
-      const FactorSpace<T> space(method, n);
-      body(place, lapack, space.get(), matrix_at<const T>(real, stack, i), i);
-    });
+    for_each_matrix(op, stack, n, serial_elimination_order, lapack,
+                    [&](const Place& place, int64_t i) {
+                      const FactorSpace<T> space(method, n);
+                      body(place, lapack, space.get(), matrix_at<const T>(real, stack, i), i);
+                    });
   });
 }
 
@@ -55,10 +56,11 @@ Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   return with_real(dtype, [&]<class T>(T) {
     Kept kept{NDArray(extended(stack, {n, Factors<T>::ld(n)}), dtype),
               method == Method::lu ? NDArray(extended(stack, {n}), i32) : NDArray()};
-    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
-      factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
-                      matrix_at<const T>(a, stack, i));
-    });
+    for_each_matrix(
+        op, stack, n, serial_elimination_order, lapack, [&](const Place& place, int64_t i) {
+          factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
+                          matrix_at<const T>(a, stack, i));
+        });
     return kept;
   });
 }
@@ -91,10 +93,11 @@ NDArray solve_stack(std::string_view op, const System& system, int n, DType dtyp
   const NDArray sides = b.as(dtype);
   NDArray x(system.solution, dtype);
   with_real(dtype, [&]<class T>(T zero) {
-    for_each_matrix(op, system.stack, n, lapack, [&](const Place& place, int64_t i) {
-      solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
-                matrix_at<T>(x, system.stack, i, system.b_axes));
-    });
+    for_each_matrix(
+        op, system.stack, n, serial_elimination_order, lapack, [&](const Place& place, int64_t i) {
+          solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
+                    matrix_at<T>(x, system.stack, i, system.b_axes));
+        });
   });
   return out.array() != nullptr ? NDArray(*out.array()).assign(x) : x;
 }
@@ -230,21 +233,25 @@ NDArray cholesky(const NDArray& a) {
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) {
   const int64_t n = order_of(op, a);
   const NDArray inverse(a.shape(), real_dtype(a.dtype()));
+  // LAPACK factors and inverts inside the result, which is then column-major.
+  const bool is_in_place = n > small_order;
   for_each_square(op, a, Method::lu,
-                  [&]<class T>(const Place& place, const Lapack* lapack, const Factors<T>& f,
+                  [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,
                                Matrix<const T> matrix, int64_t i) {
                     T* const x = entry<T>(inverse, i);
+                    if (is_in_place) f.values = x;
                     if (!marks_singular) {
                       factor_to_solve(place, lapack, f, matrix);
                     } else if (factor(place, lapack, f, matrix) != 0 || first_lost_pivot(f) != 0) {
                       std::fill_n(x, n * n, std::numeric_limits<T>::infinity());
                       return;
                     }
+                    if (is_in_place) return invert(place, *lapack, f);
                     std::fill_n(x, n * n, T{0});
                     for (int64_t j = 0; j < n; ++j) x[j * (n + 1)] = 1;
                     substitute<T>(place, lapack, f, {x, n}, {x, n}, n);
                   });
-  return inverse;
+  return is_in_place ? inverse.swap_axes(-1, -2) : inverse;
 }
 
 NDArray inv(const NDArray& a) { return inverse_for("inv", a); }

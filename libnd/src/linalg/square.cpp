@@ -9,6 +9,8 @@ bool is_unit(Method method) { return method == Method::unit_lower || method == M
 
 bool is_upper(Method method) { return method == Method::upper || method == Method::unit_upper; }
 
+constexpr std::string_view overflows = "is singular to working precision: the solution overflows";
+
 // A triangular matrix is its own factor.
 template <class T>
 int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
@@ -25,7 +27,7 @@ int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
 
 template <class T>
 int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
-  const blas::SerialScopeIf serial(f.n <= serial_order);
+  const blas::SerialScopeIf serial(f.n <= serial_elimination_order);
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
@@ -87,6 +89,8 @@ template <class T>
 int first_lost_pivot(const Factors<T>& factors) {
   constexpr T noise = 2 * std::numeric_limits<T>::epsilon();
   for (int k = 0; k < factors.n; ++k) {
+    if (factors.n > small_order) k = next_small_pivot(factors.values, factors.n, k, noise);
+    if (k == factors.n) break;
     // A pivot is what is left after subtracting the products l[k, j] u[j, k]. As no |l| exceeds 1,
     // the column of u alone clears nearly every pivot.
     const T* const u = factors.column(k);
@@ -115,6 +119,16 @@ void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>&
 }
 
 template <class T>
+void invert(const Place& place, const Lapack& lapack, const Factors<T>& f) {
+  const blas::SerialScopeIf serial(f.n <= serial_elimination_order);
+  const int info = with_workspace<T>(place, [&](T* work, int size) {
+    return lapack.call<T>(Routine::getri, f.n, f.values, f.n, f.pivots, work, size);
+  });
+  if (info != 0 || !small_kernels<T>().all_finite(f.values, std::int64_t{f.n} * f.n))
+    place.refuse(overflows);
+}
+
+template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
                 const Matrix<const T>& b, const Matrix<T>& x, std::int64_t columns) {
   if (factors.n == 0 || columns == 0) return;
@@ -128,7 +142,7 @@ void substitute(const Place& place, const Lapack* lapack, const Factors<T>& fact
   }
   if (outcome == input_not_finite)
     place.refuse(fmt::format("has a right-hand side that {}", not_finite));
-  if (outcome != fine) place.refuse("is singular to working precision: the solution overflows");
+  if (outcome != fine) place.refuse(overflows);
 }
 
 template int factor(const Place&, const Lapack*, const Factors<float>&, const Matrix<const float>&);
@@ -140,6 +154,8 @@ template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&
                               const Matrix<const float>&);
 template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&,
                               const Matrix<const double>&);
+template void invert(const Place&, const Lapack&, const Factors<float>&);
+template void invert(const Place&, const Lapack&, const Factors<double>&);
 template void substitute(const Place&, const Lapack*, const Factors<float>&,
                          const Matrix<const float>&, const Matrix<float>&, std::int64_t);
 template void substitute(const Place&, const Lapack*, const Factors<double>&,

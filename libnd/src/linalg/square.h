@@ -46,6 +46,10 @@ template <class T>
 void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
                      const Matrix<const T>& a);
 
+/// Turns LU factors of an order above `small_order` into the inverse, where they lie.
+template <class T>
+void invert(const Place& place, const Lapack& lapack, const Factors<T>& factors);
+
 /// Solves for the `columns` of `b`. `x` may overlap `b`, and is untouched if this throws.
 template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,

@@ -141,6 +141,31 @@ TEST_P(Factorisations, SolversPivotOnRandomMatrices) {
   }
 }
 
+// These are copied and unpacked in strips, the largest on several threads.
+TEST_P(Factorisations, LargeMatricesAreWholeInEveryStrip) {
+  Random rng(4);
+  for (const auto& [m, n] : {std::pair{70, 70}, {290, 261}, {261, 290}, {3, 2000}, {300, 17}}) {
+    const NDArray a = rng.normal({m, n}, f64);
+    const auto [p, l, u] = lu(a);
+    EXPECT_TRUE(matches(matmul(p, matmul(l, u)), a, 1e-10)) << m << " by " << n;
+  }
+  for (const int n : {33, 70, 290}) {
+    const NDArray x = rng.normal({n, n}, f64);
+    NDArray a = matmul(x, x.t()) / n + eye(n, f64);
+    EXPECT_TRUE(matches(matmul(x, inv(x)), eye(n, f64), 1e-9)) << n;
+    const NDArray l = cholesky(a);
+    EXPECT_TRUE(matches(matmul(l, l.t()), a, 1e-12)) << n;
+    a.set({n - 2, n - 1}, NAN);
+    EXPECT_TRUE(matches(cholesky(a), l)) << n;
+    EXPECT_TRUE(refuses<LinalgError>([&] { return inv(a); }, "not finite")) << n;
+    EXPECT_TRUE(refuses<LinalgError>([&] { return cholesky(a.t()); }, "not finite")) << n;
+  }
+  NDArray nearly = eye(40, f64);
+  nearly(range(20, 23), range(20, 23)).assign(arange(1, 10).reshape({3, 3}).astype(f64) / 10);
+  EXPECT_TRUE(refuses<LinalgError>([&] { return inv(nearly); }, "pivot 23 of 40"));
+  EXPECT_TRUE(refuses<LinalgError>([] { return inv(eye(40, f64) * 1e-310); }, "is singular"));
+}
+
 TEST(Linalg, AWarmControlLoopMakesNoSystemAllocation) {
   if (!pool_enabled()) GTEST_SKIP() << "this build bypasses the pool";
   const NDArray a = eye(32, f64) * 3 + 1;
