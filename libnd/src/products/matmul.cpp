@@ -156,7 +156,8 @@ bool lies_apart(Matrix<const T> x, int64_t rows, int64_t columns, const NDArray&
 // Matrices or vectors, multiplied into a dense output of their dtype, need no planning. Returns
 // false, having done nothing, for anything else.
 template <class T, bool has_rows, bool has_columns>
-bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
+bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, double alpha,
+                      double beta) {
   const int64_t m = has_rows ? a.shape()[0] : 1;
   const int64_t n = has_columns ? b.shape()[1] : 1;
   const int64_t k = b.shape()[0];
@@ -170,8 +171,8 @@ bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, Gemm
       {static_cast<const T*>(a.raw_data()), a.strides()[0], a.strides()[has_rows]},
       {static_cast<const T*>(b.raw_data()), b.strides()[0], has_columns ? b.strides()[1] : 1},
       {static_cast<T*>(c.raw_data()), n},
-      static_cast<T>(options.alpha),
-      static_cast<T>(options.beta)};
+      static_cast<T>(alpha),
+      static_cast<T>(beta)};
   if (!lies_apart(p.a, m, k, c) || !lies_apart(p.b, k, n, c)) return false;
   products::route(p, blas::active());
   kernel::mark_written(c);
@@ -179,19 +180,22 @@ bool multiply_plainly(const NDArray& a, const NDArray& b, const NDArray& c, Gemm
 }
 
 template <bool has_rows, bool has_columns>
-bool try_ranks(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
+bool try_ranks(const NDArray& a, const NDArray& b, const NDArray& c, double alpha, double beta) {
   if (a.rank() != 1 + has_rows || b.rank() != 1 + has_columns || c.rank() != has_rows + has_columns)
     return false;
-  if (c.dtype() == f32) return multiply_plainly<float, has_rows, has_columns>(a, b, c, options);
-  return c.dtype() == f64 && multiply_plainly<double, has_rows, has_columns>(a, b, c, options);
+  if (c.dtype() == f32) return multiply_plainly<float, has_rows, has_columns>(a, b, c, alpha, beta);
+  return c.dtype() == f64 && multiply_plainly<double, has_rows, has_columns>(a, b, c, alpha, beta);
 }
 
+// The factors come apart: g++ stores a GemmOptions in halves and loads it whole, which stalls.
 [[gnu::flatten]] bool try_plainly(const NDArray& a, const NDArray& b, const NDArray& c,
-                                  GemmOptions options) {
+                                  double alpha = 1, double beta = 0) {
   if (a.dtype() != c.dtype() || b.dtype() != c.dtype() || !c.is_contiguous() || c.is_read_only())
     return false;
-  return try_ranks<true, true>(a, b, c, options) || try_ranks<true, false>(a, b, c, options) ||
-         try_ranks<false, true>(a, b, c, options) || try_ranks<false, false>(a, b, c, options);
+  return try_ranks<true, true>(a, b, c, alpha, beta) ||
+         try_ranks<true, false>(a, b, c, alpha, beta) ||
+         try_ranks<false, true>(a, b, c, alpha, beta) ||
+         try_ranks<false, false>(a, b, c, alpha, beta);
 }
 
 [[gnu::noinline]] void matmul_into(const NDArray& a, const NDArray& b, const NDArray& out) {
@@ -253,18 +257,18 @@ void run_dense(const NDArray& x, const NDArray& weights, const NDArray& bias, co
 
 NDArray matmul(const NDArray& a, const NDArray& b, Out out) {
   if (const NDArray* const given = out.array()) {
-    if (!try_plainly(a, b, *given, {})) matmul_into(a, b, *given);
+    if (!try_plainly(a, b, *given)) matmul_into(a, b, *given);
     return *given;
   }
   NDArray c(product_shape("matmul", a, b), promote(a.dtype(), b.dtype()));
-  if (!try_plainly(a, b, c, {})) multiply_into(a, b, c, c.dtype(), {});
+  if (!try_plainly(a, b, c)) multiply_into(a, b, c, c.dtype(), {});
   return c;
 }
 
 NDArray NDArray::mmul(const NDArray& b) const { return matmul(*this, b); }
 
 void gemm(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
-  if (!try_plainly(a, b, c, options)) gemm_into(a, b, c, options);
+  if (!try_plainly(a, b, c, options.alpha, options.beta)) gemm_into(a, b, c, options);
 }
 
 void kernel::dense(const NDArray& x, const NDArray& weights, const NDArray& bias,
