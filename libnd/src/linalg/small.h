@@ -45,12 +45,15 @@ struct Factors {
   Method method;
   int n;
   T* values;
-  int* pivots;
+  int* pivots;  ///< For LU alone: `n` row swaps, then `shift()`.
 
   /// The leading dimension for order `n`. The small kernels need padded columns.
   static constexpr int ld(int n) { return n <= small_order ? static_cast<int>(padded<T>(n)) : n; }
   [[nodiscard]] int ld() const { return ld(n); }
   [[nodiscard]] T* column(int j) const { return values + std::int64_t{j} * ld(); }
+  /// These are the factors of the matrix divided by 2 to this power. It is 0 unless the matrix's
+  /// own factors overflow.
+  [[nodiscard]] int shift() const { return method == Method::lu ? pivots[n] : 0; }
 };
 
 /// What a kernel found. Positive values are LAPACK's `info`: the first pivot that failed.

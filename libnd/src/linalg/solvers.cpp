@@ -33,7 +33,7 @@ void for_each_square(std::string_view op, const NDArray& a, Method method, const
   });
 }
 
-// The factors of a stack, kept as arrays of shape [..., n, ld] and [..., n].
+// The factors of a stack, kept as arrays of shape [..., n, ld] and [..., n + 1].
 struct Kept {
   NDArray values;
   NDArray pivots;
@@ -55,7 +55,7 @@ Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   const Lapack* const lapack = lapack_for(n);
   return with_real(dtype, [&]<class T>(T) {
     Kept kept{NDArray(extended(stack, {n, Factors<T>::ld(n)}), dtype),
-              method == Method::lu ? NDArray(extended(stack, {n}), i32) : NDArray()};
+              method == Method::lu ? NDArray(extended(stack, {n + 1}), i32) : NDArray()};
     for_each_matrix(
         op, stack, n, serial_elimination_order, lapack, [&](const Place& place, int64_t i) {
           factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
@@ -154,10 +154,10 @@ NDArray solve_by(std::string_view op, Method method, const NDArray& a, const NDA
 // A determinant as `fraction * 2^exponent`, which no product of pivots can overflow.
 struct Determinant {
   double fraction = 1;
-  int exponent = 0;
+  int exponent;
 
   template <class T>
-  explicit Determinant(const Factors<T>& factors) {
+  explicit Determinant(const Factors<T>& factors) : exponent(factors.n * factors.shift()) {
     for (int j = 0; j < factors.n; ++j) {
       const double pivot =
           factors.pivots[j] == j + 1 ? factors.column(j)[j] : -factors.column(j)[j];

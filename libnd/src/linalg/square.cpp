@@ -64,24 +64,87 @@ int solve_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<cons
   return fine;
 }
 
+template <class T>
+[[gnu::always_inline]] inline int run_factor(const Lapack* lapack, const Factors<T>& f,
+                                             const Matrix<const T>& a) {
+  if (f.method != Method::lu && f.method != Method::cholesky) return load_triangle(f, a);
+  if (lapack != nullptr) return factor_by_lapack(*lapack, f, a);
+  const auto run = [&](const auto& kernels) {
+    return (f.method == Method::lu ? kernels.lu : kernels.cholesky)(f, a);
+  };
+  return f.n <= tiny_order ? run(tiny_kernels<T>(f.n)) : run(small_kernels<T>());
+}
+
+template <class T>
+[[gnu::always_inline]] inline int run_solve(const Lapack* lapack, const Factors<T>& f,
+                                            const Matrix<const T>& b, const Matrix<T>& x,
+                                            std::int64_t columns) {
+  if (lapack != nullptr) return solve_by_lapack(*lapack, f, b, x, static_cast<int>(columns));
+  if (columns == 1 && f.n <= tiny_order) return tiny_kernels<T>(f.n).solve(f, b, x);
+  return small_kernels<T>().solve(f, b, x, columns);
+}
+
+// Values near the dtype's maximum can overflow on the way to a result that fits. The work is then
+// done again on values that are smaller by 2 to this power, which changes none of their digits.
+constexpr int headroom = 16;
+
+template <class T>
+void shift_all(T* values, std::int64_t count, int shift) {
+  const T scale = std::ldexp(T{1}, shift);
+  for (std::int64_t i = 0; i < count; ++i) values[i] *= scale;
+}
+
+// Counted from 1; else 0. An overflow anywhere in a column of LU factors reaches its pivot.
+template <class T>
+int first_overflowed_pivot(const Factors<T>& f) {
+  const std::int64_t step = f.ld() + 1;
+  for (int j = 0; j < f.n; ++j) {
+    if (!std::isfinite(f.values[j * step])) return j + 1;
+  }
+  return 0;
+}
+
+template <class T>
+[[gnu::cold]] int factor_with_headroom(const Lapack* lapack, const Factors<T>& f,
+                                       const Matrix<const T>& a) {
+  const std::int64_t count = std::int64_t{f.n} * f.n;
+  const Buffer<T> copy(count);
+  products::copy_matrix<T>({copy.data(), f.n}, a, f.n, f.n);
+  shift_all(copy.data(), count, -headroom);
+  f.pivots[f.n] = headroom;
+  const int outcome = run_factor<T>(lapack, f, {copy.data(), f.n});
+  return outcome != fine ? outcome : first_overflowed_pivot(f);
+}
+
+template <class T>
+[[gnu::cold]] int solve_with_headroom(const Lapack* lapack, const Factors<T>& f,
+                                      const Matrix<const T>& b, const Matrix<T>& x,
+                                      std::int64_t columns) {
+  const std::int64_t count = f.n * columns;
+  const Buffer<T> space(count);
+  T* const sides = space.data();
+  products::copy_matrix<T>({sides, columns}, b, f.n, columns);
+  shift_all(sides, count, -headroom);
+  const int outcome = run_solve<T>(lapack, f, {sides, columns}, {sides, columns}, columns);
+  if (outcome != fine) return outcome;
+  shift_all(sides, count, headroom - f.shift());
+  if (!small_kernels<T>().all_finite(sides, count)) return solution_not_finite;
+  products::copy_matrix<T>(x, {sides, columns}, f.n, columns);
+  return fine;
+}
+
 }  // namespace
 
 template <class T>
 int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors,
            const Matrix<const T>& a) {
+  const bool is_lu = factors.method == Method::lu;
+  if (is_lu) factors.pivots[factors.n] = 0;
   if (factors.n == 0) return fine;
-  int outcome = fine;
-  if (factors.method != Method::lu && factors.method != Method::cholesky) {
-    outcome = load_triangle(factors, a);
-  } else if (lapack != nullptr) {
-    outcome = factor_by_lapack(*lapack, factors, a);
-  } else {
-    const auto run = [&](const auto& kernels) {
-      return (factors.method == Method::lu ? kernels.lu : kernels.cholesky)(factors, a);
-    };
-    outcome = factors.n <= tiny_order ? run(tiny_kernels<T>(factors.n)) : run(small_kernels<T>());
-  }
+  const int outcome = run_factor(lapack, factors, a);
   if (outcome < 0) place.refuse(not_finite);
+  if (is_lu && first_overflowed_pivot(factors) != 0)
+    return factor_with_headroom(lapack, factors, a);
   return outcome;
 }
 
@@ -124,22 +187,18 @@ void invert(const Place& place, const Lapack& lapack, const Factors<T>& f) {
   const int info = with_workspace<T>(place, [&](T* work, int size) {
     return lapack.call<T>(Routine::getri, f.n, f.values, f.n, f.pivots, work, size);
   });
-  if (info != 0 || !small_kernels<T>().all_finite(f.values, std::int64_t{f.n} * f.n))
-    place.refuse(overflows);
+  const std::int64_t count = std::int64_t{f.n} * f.n;
+  if (info != 0 || !small_kernels<T>().all_finite(f.values, count)) place.refuse(overflows);
+  if (f.shift() != 0) shift_all(f.values, count, -f.shift());
 }
 
 template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
                 const Matrix<const T>& b, const Matrix<T>& x, std::int64_t columns) {
   if (factors.n == 0 || columns == 0) return;
-  int outcome = fine;
-  if (lapack != nullptr) {
-    outcome = solve_by_lapack(*lapack, factors, b, x, static_cast<int>(columns));
-  } else if (columns == 1 && factors.n <= tiny_order) {
-    outcome = tiny_kernels<T>(factors.n).solve(factors, b, x);
-  } else {
-    outcome = small_kernels<T>().solve(factors, b, x, columns);
-  }
+  int outcome =
+      factors.shift() == 0 ? run_solve(lapack, factors, b, x, columns) : solution_not_finite;
+  if (outcome == solution_not_finite) outcome = solve_with_headroom(lapack, factors, b, x, columns);
   if (outcome == input_not_finite)
     place.refuse(fmt::format("has a right-hand side that {}", not_finite));
   if (outcome != fine) place.refuse(overflows);

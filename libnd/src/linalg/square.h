@@ -19,20 +19,20 @@ class FactorSpace {
   FactorSpace(Method method, int n) : factors_{method, n, values_, pivots_} {
     if (n <= small_order) return;
     factors_.values = large_values_.emplace(std::int64_t{n} * n).data();
-    factors_.pivots = large_pivots_.emplace(n).data();
+    factors_.pivots = large_pivots_.emplace(n + 1).data();
   }
   [[nodiscard]] const Factors<T>& get() const { return factors_; }
 
  private:
   alignas(64) T values_[small_order * small_order];
-  int pivots_[small_order];
+  int pivots_[small_order + 1];
   std::optional<Buffer<T>> large_values_;
   std::optional<Buffer<int>> large_pivots_;
   Factors<T> factors_;
 };
 
-/// Fills `factors` from `a`, and returns the first pivot that is 0 (for Cholesky, not positive),
-/// counted from 1, or 0 if there is none. Throws if `a` is not finite.
+/// Fills `factors` from `a`, and returns the first pivot that is 0 or overflows (for Cholesky, is
+/// not positive), counted from 1, or 0 if there is none. Throws if `a` is not finite.
 template <class T>
 int factor(const Place& place, const Lapack* lapack, const Factors<T>& factors,
            const Matrix<const T>& a);

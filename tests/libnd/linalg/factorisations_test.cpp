@@ -7,6 +7,7 @@
 #include <nd/random.h>
 #include <nd/runtime/memory.h>
 
+#include <bit>
 #include <functional>
 
 #include "support/expect.h"
@@ -111,6 +112,29 @@ TEST_P(Factorisations, BadScalingIsNotSingularity) {
   EXPECT_TRUE(holds(solve(a, array({5e-200, 5.0})), {1, 2}, 1e-14));
   EXPECT_TRUE(holds(det(diag(array({1e200, 1e200, 1e-200, 1e-200}))), {1}, 1e-14));
   EXPECT_TRUE(holds(slogdet(eye(40) * 1e10).logabsdet, {400 * std::log(10.0)}, 1e-3));
+}
+
+TEST_P(Factorisations, EntriesNearTheMaximumAreNotSingularity) {
+  for (const auto& [dtype, top, tolerance] :
+       {std::tuple{f32, 0x1p127, 1e-4}, {f64, 0x1p1023, 1e-12}}) {
+    for (const int n : {2, 8, 64}) {
+      // Hadamard's matrix is orthogonal but for its scale, and its last pivot is n times its first.
+      NDArray signs = empty({n, n}, dtype);
+      for (int i = 0; i < n * n; ++i)
+        signs.set({i / n, i % n}, std::popcount(0U + (i / n & i % n)) % 2 == 0 ? 1 : -1);
+      const NDArray a = signs * top;
+      const NDArray b = full({n}, top, dtype);
+      const NDArray x = eye(n, dtype)(0);
+      EXPECT_TRUE(matches(solve(a, b), x, tolerance)) << n;
+      EXPECT_TRUE(matches(LuSolver(a).solve(a), eye(n, dtype), tolerance)) << n;
+      EXPECT_TRUE(matches(inv(a) * top, signs / n, tolerance)) << n;
+      const double logarithm = n * (std::log(top) + std::log(n) / 2);
+      EXPECT_TRUE(holds(slogdet(a).logabsdet / logarithm, {1}, tolerance)) << n;
+      // Here the factors fit, and only the substitution overflows.
+      EXPECT_TRUE(matches(solve(signs, a(1)) / top, eye(n, dtype)(1), tolerance)) << n;
+      EXPECT_TRUE(refuses<LinalgError>([&] { return solve(signs / 4, b); }, "overflows")) << n;
+    }
+  }
 }
 
 TEST_P(Factorisations, AFailureLeavesTheOutputAndTheKeptFactorsAlone) {
