@@ -2,6 +2,8 @@
 
 #include <nd/kernel/dispatch.h>
 
+#include <utility>
+
 #define HWY_TARGET_INCLUDE "products/kernels.cpp"
 #include <hwy/foreach_target.h>
 
@@ -12,6 +14,7 @@ namespace nd::HWY_NAMESPACE {
 namespace {
 
 using kernel::Gemm;
+using kernel::Matrix;
 using std::int64_t;
 
 constexpr bool has_32_registers = HWY_MAX_BYTES == 64 || HWY_ARCH_ARM_A64;
@@ -187,21 +190,40 @@ HWY_INLINE void for_vectors(int64_t at, int64_t count, const Step& step) {
   if (at < count) step(at, count - at);
 }
 
+// Adds neighbouring groups of `width` lanes. The sums of `a` go to the even groups of the result
+// and those of `b` to the odd ones. Each width has shuffles that are quicker than a general one.
+template <int width, class T>
+HWY_INLINE Vec<T> add_pairs(Vec<T> a, Vec<T> b) {
+  const typename Vec<T>::Tag tag;
+  if constexpr (width * sizeof(T) == 4) {
+    return hn::Add(hn::OddEven(b.raw, a.raw), hn::Reverse2(tag, hn::OddEven(a.raw, b.raw)));
+  } else if constexpr (width * sizeof(T) == 8) {
+    const Vec<double>::Tag wide;
+    const auto x = bits_as<double>(a).raw;
+    const auto y = bits_as<double>(b).raw;
+    return hn::Add(hn::BitCast(tag, hn::InterleaveLower(wide, x, y)),
+                   hn::BitCast(tag, hn::InterleaveUpper(wide, x, y)));
+  } else if constexpr (2 * width == Vec<T>::lanes) {
+    return hn::Add(hn::ConcatLowerLower(tag, b.raw, a.raw),
+                   hn::ConcatUpperUpper(tag, b.raw, a.raw));
+  } else {
+    return hn::Add(hn::OddEvenBlocks(b.raw, a.raw),
+                   hn::SwapAdjacentBlocks(hn::OddEvenBlocks(a.raw, b.raw)));
+  }
+}
+
 // Lane `r` of the result is the sum of the lanes of `sums[r]`. Neighbours are added first, so the
 // order of a row's additions is the same whatever `height` is.
-template <class T, int height>
+template <int width = 1, class T, int height>
 HWY_INLINE Vec<T> sum_each(Vec<T> (&sums)[height]) {
-  const typename Vec<T>::Tag tag;
+  if constexpr (width == Vec<T>::lanes) {
+    return sums[0];
+  } else {
 #pragma GCC unroll 4
-  for (int spread = 2; spread <= Vec<T>::lanes; spread *= 2) {
-#pragma GCC unroll 4
-    for (int r = 0; r < HWY_MAX(height / spread, 1); ++r) {
-      const auto low = sums[2 * r].raw;
-      const auto high = sums[spread <= height ? 2 * r + 1 : 0].raw;
-      sums[r] = hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
-    }
+    for (int r = 0; r < HWY_MAX(height / width / 2, 1); ++r)
+      sums[r] = add_pairs<width>(sums[2 * r], sums[width < height ? 2 * r + 1 : 0]);
+    return sum_each<2 * width>(sums);
   }
-  return sums[0];
 }
 
 template <class T, int height>
@@ -269,6 +291,34 @@ HWY_NOINLINE void multiply_packing_few(Gemm<T> p) {
   multiply(p);
 }
 
+// The most rows of B, each no longer than a vector, that are held in registers.
+constexpr int held_rows = 8;
+
+// With all of B in registers, a row of C is one short chain and there are no tiles to set up.
+template <class T, int depth>
+HWY_FLATTEN void multiply_by_held(const Gemm<T>& p) {
+  using V = Vec<T>;
+  const TileRow<T, 1> row{p.n & (2 * V::lanes - 1)};  // the mask tells the compiler its range
+  V b[depth];
+#pragma GCC unroll 8
+  for (int i = 0; i < depth; ++i) b[i] = row.load_padded(p.b.from(i, 0).data, 0);
+  const V alpha = p.alpha;
+  const Matrix<const T> a = p.a;
+  const Matrix<T> c = p.c;
+  for (int64_t r = 0, rows = p.m; r < rows; ++r) {
+    V sum = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < depth; ++i) sum = multiply_add(V(a.from(r, 0).data[i]), b[i], sum);
+    row.store(sum * alpha, c.from(r, 0).data, 0);
+  }
+}
+
+template <class T, int... index>
+HWY_INLINE void multiply_by_held(const Gemm<T>& p, std::integer_sequence<int, index...>) {
+  static constexpr void (*by_depth[])(const Gemm<T>&) = {multiply_by_held<T, index + 1>...};
+  by_depth[p.k - 1](p);
+}
+
 template <class T>
 bool multiply_small(const Gemm<T>& p) {
   if (p.n == 1 && p.a.column_stride == 1 && p.b.row_stride == 1 && p.c.row_stride == 1) {
@@ -277,6 +327,13 @@ bool multiply_small(const Gemm<T>& p) {
   }
   if (p.c.column_stride != 1 || p.n > widest_tile<T> * Vec<T>::lanes) return false;
   if (p.b.column_stride == 1 && (masks_loads || p.n % Vec<T>::lanes == 0)) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (p.k <= held_rows && p.n <= Vec<T>::lanes && p.a.column_stride == 1 && p.beta == 0 &&
+          p.bias == nullptr) {
+        multiply_by_held(p, std::make_integer_sequence<int, held_rows>());
+        return true;
+      }
+    }
     multiply(p);
     return true;
   }
