@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "engine/narrow.h"
+
 namespace nd::reduce {
 
 Pieces::Pieces(const kernel::Loop& loop, std::int64_t limit, int rank_limit) : loop_(&loop) {
@@ -33,6 +35,17 @@ Region::Region(const NDArray& array, int operand, const Piece& inner, const Piec
     extents_[0] = strides_[0] = 1;
     rank_ = 1;
   }
+}
+
+void Region::read(void* buffer, DType dtype) const {
+  constexpr std::int64_t most_lanes = 16;
+  const bool is_packed_rows = rank_ == 2 && strides_[1] == 1 && strides_[0] == extents_[1];
+  if (is_packed_rows && extents_[0] % most_lanes == 0 && dtype == dtype_ &&
+      (dtype == f32 || dtype == f64)) {
+    const auto transpose = kernel::narrow_transposer(dtype, extents_[1], kernel::Towards::columns);
+    if (transpose != nullptr) return transpose(buffer, data_, extents_[0]);
+  }
+  kernel::gather(buffer, dtype, place(), box());
 }
 
 void Region::append(const Piece& piece, int operand) {

@@ -49,7 +49,7 @@ class Region {
   Region(const NDArray& array, int operand, const Piece& inner, const Piece* outer = nullptr);
 
   /// Copies the elements into a dense buffer of `dtype`.
-  void read(void* buffer, DType dtype) const { kernel::gather(buffer, dtype, place(), box()); }
+  void read(void* buffer, DType dtype) const;
   /// Copies a dense buffer of `dtype` into the elements.
   void write(const void* buffer, DType dtype) const {
     kernel::scatter(place(), buffer, dtype, box());

@@ -1,5 +1,7 @@
 #include "reduce/plan.h"
 
+#include <nd/kernel/parallel.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
@@ -15,6 +17,8 @@ constexpr std::int64_t fewest_rows = 64;
 constexpr std::int64_t smallest_tile = 256;
 // The states of this many outputs stay in the L1 cache.
 constexpr std::int64_t most_outputs = 2048;
+// Rows that are read in place are cut less often, since each cut breaks a stream from memory.
+constexpr std::int64_t longest_row = 2 * most_outputs;
 // Merging the lanes of a row takes several times as long when each carries a position.
 constexpr std::int64_t shortest_indexed_run = 96;
 // Fewer outputs than this leave most of a vector idle.
@@ -120,7 +124,9 @@ void Plan::cut_across(const Kernel& kernel) {
     terms = Pieces(reduced, std::min(room / columns, most_rows(kernel) * group), rank_limit);
     return;
   }
-  outputs = Pieces(kept, most_outputs, 1);
+  // Equal pieces give threads equal work. Each but the last is a whole number of vectors.
+  const std::int64_t share = kernel::ceil_div(width, kernel::ceil_div(width, longest_row));
+  outputs = Pieces(kept, kernel::ceil_div(share, 64) * 64, 1);
   const std::int64_t rows =
       std::clamp(2 * usual_tile / outputs.largest(), fewest_rows, most_rows(kernel));
   terms = Pieces(reduced, rows_join ? rows * rows_side_by_side(width) : rows / 8 * 8, 1);

@@ -252,6 +252,20 @@ TEST(Closeness, SpecialValuesAndWideIntegers) {
   EXPECT_TRUE(refuses([] { return allclose(ones({1}), ones({1}), {.rtol = -1}); }, "rtol -1"));
 }
 
+TEST(Reduce, PackedRowsOfAnyWidthGiveWhatTheirTransposeDoes) {
+  Random rng(3);
+  for (const DType dtype : {f32, f64}) {
+    for (const std::int64_t width : {2, 4, 5, 6, 9, 15, 16, 17, 4097, 9001}) {
+      const NDArray a = rng.integers({width < 20 ? 2100 : 70, width}, -99, 99).astype(dtype);
+      const NDArray other = a.dup(Order::f);
+      for (const int axis : {0, 1}) {
+        EXPECT_TRUE(matches(sum(a, axis), sum(other, axis)));
+        EXPECT_TRUE(matches(argmax(a, axis), argmax(other, axis)));
+      }
+    }
+  }
+}
+
 TEST(Limits, AreTheLastValuesThatADtypeHolds) {
   EXPECT_EQ(limits(u64).highest.as<std::uint64_t>(), UINT64_MAX);
   EXPECT_EQ(limits(i8).lowest.as<int>(), -128);
