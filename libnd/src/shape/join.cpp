@@ -9,6 +9,7 @@
 #include <nd/runtime/threads.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "index/gather.h"
 
@@ -23,6 +24,37 @@ const NDArray& first_of(std::string_view op, ArraySpan arrays) {
 /// How many rows of `width` elements are worked on together: those that fit the first-level cache.
 std::int64_t band_of(std::int64_t width, DType dtype) {
   return std::max<std::int64_t>((16 << 10) / (width * itemsize(dtype)), 16);
+}
+
+/// The dense rows of one array.
+struct Rows {
+  const std::byte* data;
+  std::int64_t bytes;  ///< Of each row.
+};
+
+constexpr std::int64_t longest_move = 32;
+constexpr std::size_t most_parts = 4;
+
+/// Joins `rows` rows of `count` parts, none longer than `move` bytes, with one move each. What
+/// comes next writes over the excess, so `move` more bytes must follow in every array.
+template <std::size_t move, std::size_t count>
+void join_short_rows(std::byte* to, const Rows* given, std::int64_t rows) {
+  Rows parts[count];
+  std::copy_n(given, count, parts);
+  for (; rows > 0; --rows) {
+#pragma GCC unroll 4
+    for (Rows& part : parts) {
+      std::memcpy(to, part.data, move);
+      part.data += part.bytes;
+      to += part.bytes;
+    }
+  }
+}
+
+template <std::size_t move>
+auto short_row_joiner(std::size_t count) {
+  if (count == 2) return &join_short_rows<move, 2>;
+  return count == 3 ? &join_short_rows<move, 3> : &join_short_rows<move, most_parts>;
 }
 
 /// Joins arrays whose shapes have been checked. They lack `axis` if they have a lower rank.
@@ -103,7 +135,7 @@ class Join {
     const std::int64_t width = result.size() / rows;
     const std::int64_t band = band_of(width, dtype);
     kernel::parallel_for(rows, width, [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t row = begin; row < end; row += band) {
+      for (auto row = copy_short_rows(result, rows, begin, end); row < end; row += band) {
         std::int64_t start = row * width;
         for (const NDArray& a : arrays_) {
           const std::int64_t box[] = {a.size() / rows, std::min(band, end - row)};
@@ -116,6 +148,31 @@ class Join {
         }
       }
     });
+  }
+
+  /// Short rows of a few arrays are written strictly in order, which keeps every stream from memory
+  /// moving. Returns the first of rows [begin, end) that is left to do.
+  [[nodiscard]] std::int64_t copy_short_rows(const NDArray& result, std::int64_t rows,
+                                             std::int64_t begin, std::int64_t end) const {
+    if (arrays_.size() > most_parts) return begin;
+    Rows parts[most_parts];
+    std::size_t count = 0;
+    std::int64_t shortest = longest_move;
+    std::int64_t longest = 0;
+    for (const NDArray& a : arrays_) {
+      const std::int64_t bytes = a.size() / rows * itemsize(a.dtype());
+      if (bytes == 0) continue;
+      parts[count++] = {static_cast<const std::byte*>(a.raw_data()) + begin * bytes, bytes};
+      shortest = std::min(shortest, bytes);
+      longest = std::max(longest, bytes);
+    }
+    const std::int64_t stop = end - kernel::ceil_div(longest_move, shortest);
+    if (count < 2 || longest > longest_move || stop <= begin) return begin;
+    const auto join =
+        longest <= 16 ? short_row_joiner<16>(count) : short_row_joiner<longest_move>(count);
+    void* to = kernel::advance(result.raw_data(), result.dtype(), result.size() / rows * begin);
+    join(static_cast<std::byte*>(to), parts, stop - begin);
+    return stop;
   }
 
   /// Each array is one column of `result`. Bands of them are lined up, and transposed in registers.

@@ -91,6 +91,28 @@ TEST(Concat, PromotesAndNamesTheArrayThatDoesNotFit) {
   EXPECT_THROW(concat({array({0.5})}, 0, zeros({1}, i32)), DTypeError);
 }
 
+TEST(Concat, JoinsManyShortRowsWithinItsOutput) {
+  constexpr std::int64_t rows = 9001;
+  const std::vector<std::vector<std::int64_t>> joins{{1, 1},     {5, 5},    {16, 1},
+                                                     {3, 0, 13}, {2, 7, 1}, {4, 1, 8, 2},
+                                                     {17, 3},    {0, 3},    {1, 2, 3, 2, 1}};
+  for (const DType dtype : {u8, i32, f64}) {
+    for (const auto& widths : joins) {
+      std::int64_t width = 0;
+      for (const std::int64_t part : widths) width += part;
+      const NDArray whole = arange(rows * width).astype(dtype).reshape({rows, width});
+      std::vector<NDArray> parts;
+      for (std::int64_t start = 0; const std::int64_t part : widths) {
+        parts.push_back(whole(all, range(start, start + part)).dup(Order::c));
+        start += part;
+      }
+      const NDArray room = ones({rows + 64, width}, dtype);
+      EXPECT_TRUE(test::matches(concat(parts, 1, room(range(0, rows))), whole));
+      EXPECT_TRUE(test::matches(room(range(rows, none)), ones({64, width}, dtype)));
+    }
+  }
+}
+
 TEST(Concat, MayWriteOverItsInputs) {
   const NDArray a = arange(4);
   concat({a(range(2, 4)), a(range(0, 2))}, 0, a);
