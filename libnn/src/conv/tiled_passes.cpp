@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "conv/col2im.h"
+#include "conv/depthwise.h"
 #include "conv/passes.h"
 #include "conv/tiles.h"
 #include "conv/winograd.h"
@@ -52,6 +53,7 @@ class ChannelPlan {
     step_ = ceil_div(ceil_div(channels_, register_block), parts) * register_block;
   }
 
+  [[nodiscard]] bool is_channelwise() const { return is_channelwise_; }
   [[nodiscard]] std::int64_t parts() const { return ceil_div(channels_, step_); }
   [[nodiscard]] Channels operator[](std::int64_t part) const {
     return {part * step_, std::min(step_, channels_ - part * step_)};
@@ -96,6 +98,7 @@ void convolve(const Problem& problem, const NDArray& x, const NDArray& matrix, c
   }
   const Tiling tiles = tiles_of(problem.geometry, x, y);
   const ChannelPlan plan(problem, x, y, tiles.count());
+  if (plan.is_channelwise() && depthwise_convolve(problem.geometry, x, matrix, bias, y)) return;
   const std::int64_t jobs = tiles.count() * plan.parts();
   const std::int64_t work = work_of(y, matrix.size() / y.dim(1)) / jobs;
   kernel::parallel_for(jobs, work, [&](std::int64_t begin, std::int64_t end) {

@@ -31,6 +31,30 @@ std::vector<ConvAlgorithm> algorithms() {
 
 bool is_channels_last(const NDArray& a) { return a.permute({0, 2, 3, 1}).is_contiguous(); }
 
+TEST(Conv, DepthwiseOverChannelsLastAgreesWithIm2col) {
+  Random rng(6);
+  const Conv2dOptions windows[] = {{.padding = 1},
+                                   {},
+                                   {.padding = {0, 4}},
+                                   {.stride = {2, 1}, .padding = 3, .dilation = {2, 1}}};
+  for (const DType dtype : {f32, f64}) {
+    for (const std::int64_t channels : {2, 16, 37}) {
+      for (Conv2dOptions options : windows) {
+        const NDArray x = rng.normal({3, 9, 22, channels}, dtype)(all, all, range(none, none, -2))
+                              .permute({0, 3, 1, 2});
+        const NDArray w = rng.normal({channels, 1, 3, 3}, dtype), b = rng.normal({channels}, dtype);
+        options.groups = channels;
+        const NDArray y = conv2d(x, w, b, options);
+        const auto [dx, dw, db] = conv2d_backward(x, w, y, options);
+        options.algorithm = ConvAlgorithm::im2col;
+        const auto [other_dx, other_dw, other_db] = conv2d_backward(x, w, y, options);
+        EXPECT_TRUE(allclose(y, conv2d(x, w, b, options), {.atol = 1e-5}));
+        EXPECT_TRUE(allclose(dx, other_dx, {.atol = 1e-4}));
+      }
+    }
+  }
+}
+
 TEST(Conv, SamePaddingFollowsEachAxisOwnDilation) {
   const std::vector<double> edge{2, 2, 3, 3, 3, 3, 3, 2, 2}, middle{4, 4, 6, 6, 6, 6, 6, 4, 4};
   for (const ConvAlgorithm algorithm : algorithms()) {
