@@ -1,6 +1,7 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>
 #include <nd/ops/index.h>
+#include <nd/ops/limits.h>
 #include <nd/ops/math.h>
 #include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
@@ -155,7 +156,7 @@ Variable BatchNorm::forward_masked(const Variable& x, const NDArray& mask) {
 Variable BatchNorm::normalize(const Variable& x, int axis) {
   const NDArray& values = x.value();
   const AxisList others = all_axes_but(axis, x.rank());
-  NDArray mean = running_mean_.value(), variance = running_var_.value();
+  NDArray mean = running_mean_.value(), variance = running_var_.value(), inverse;
   if (is_training()) {
     const std::int64_t count = x.size() / x.dim(axis);
     if (count < 2) {
@@ -164,18 +165,24 @@ Variable BatchNorm::normalize(const Variable& x, int axis) {
           "examples call eval() or predict()",
           count);
     }
+    // A deviation is in range whenever the values are, which a variance need not be.
     const NDArray batch_mean = values.mean(others),
-                  batch_variance = values.var(others, {.ddof = 0});
+                  deviation = nd::stddev(values, others, {.ddof = 0}, NDArray(mean.shape(), f64));
     const double unbias = static_cast<double>(count) / static_cast<double>(count - 1);
     mean += (batch_mean - mean) * options_.momentum;
-    variance += (batch_variance * unbias - variance) * options_.momentum;
+    // An infinite running variance would never come down again.
+    variance.assign(nd::minimum(variance + (deviation * options_.momentum * deviation * unbias -
+                                            variance * options_.momentum),
+                                limits(variance.dtype()).highest));
     NDArray(batches_.value()).addi(1);
     mean = batch_mean;
-    variance = batch_variance;
+    inverse = (1 / nd::hypot(deviation, std::sqrt(options_.epsilon))).astype(mean.dtype());
+  } else {
+    inverse = nd::rsqrt(variance + options_.epsilon);
   }
   const auto spread = [&](const NDArray& vector) { return along(vector, axis, values); };
   const NDArray centre = spread(mean.dup());
-  const NDArray inverse_deviation = spread(nd::rsqrt(variance + options_.epsilon));
+  const NDArray inverse_deviation = spread(inverse);
   const NDArray scale =
       options_.affine ? inverse_deviation * spread(weight_.value()) : inverse_deviation;
   NDArray y = empty_like(values);

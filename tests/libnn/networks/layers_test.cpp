@@ -193,6 +193,32 @@ TEST_F(Layers, LayerNormStandardisesDataFarFromZero) {
   EXPECT_TRUE(holds(LayerNorm(3).predict(x), {-edge, 0, edge, -edge, 0, edge}, 1e-4));
 }
 
+TEST_F(Layers, NormsStandardiseValuesWhoseVarianceOverflows) {
+  for (const auto& [dtype, huge] : {std::pair{f32, 0x1p100}, std::pair{f64, 0x1p900}}) {
+    for (const std::int64_t width : {5, 300}) {
+      const NDArray x = rng.normal({40, width}, dtype), dy = rng.normal(x.shape(), dtype);
+      const auto expect_no_effect_of = [&](const NDArray& factors, Module&& norm) {
+        norm.to(x.dtype());
+        const Variable plain = parameter(x), scaled = parameter(x * factors);
+        EXPECT_TRUE(allclose(norm(scaled).value(), norm(plain).value(), {.atol = 1e-5}));
+        for (const Variable& input : {plain, scaled}) sum(norm(input) * dy).backward();
+        EXPECT_TRUE(allclose(scaled.grad() * factors, plain.grad(), {.atol = 1e-5}));
+        for (const auto& [name, array] : norm.state())
+          EXPECT_TRUE(std::isfinite(norm_max(array).item<double>())) << name;
+      };
+      // Huge rows or features lie among ordinary ones.
+      const NDArray by_row = ones({40, 1}, dtype), by_feature = ones({width}, dtype);
+      by_row(range(0, none, 3)).assign(huge);
+      by_feature(range(0, none, 3)).assign(huge);
+      expect_no_effect_of(by_row, LayerNorm(width, {.epsilon = 0}));
+      expect_no_effect_of(by_feature, BatchNorm(width, {.epsilon = 0}));
+    }
+  }
+  EXPECT_TRUE(
+      holds(LayerNorm(4).predict(array({3e38F, -3e38F, 3e38F, -3e38F})), {1, -1, 1, -1}, 1e-6));
+  EXPECT_TRUE(matches(LayerNorm(77).predict(full({77}, 3e38, f32)), zeros({77})));
+}
+
 TEST_F(Layers, SummaryListsLayersAndCounts) {
   Sequential model(Dense(4, 8, rng, {.activation = activations::relu()}), Dropout(0.5, rng),
                    Dense(8, 2, rng));
