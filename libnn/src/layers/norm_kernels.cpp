@@ -12,41 +12,36 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
-/// The mean of a row and the reciprocal of its deviation, once it has been multiplied by `scale`.
-template <class V>
-struct Moments {
-  V scale;
-  V mean;
-  V inverse;
-
-  [[nodiscard]] HWY_INLINE V standard(V x) const { return fma(x, scale, -mean) * inverse; }
-};
-
-/// The moments of operand 0. Only a row whose sums overflow is scaled.
-template <class Row, class V = typename Row::V>
-HWY_INLINE Moments<V> moments_of(const Row& row, double epsilon) {
-  const auto mean_square = [&](const auto& centred) {
-    return row.sum([&](auto at) { return centred(at) * centred(at); }) / row.width();
+/// Calls `body(standard, inverse)`, where `standard(at)` is operand 0 standardised along the row
+/// and `inverse` is the reciprocal of its deviation. Only a row whose sums overflow is scaled
+/// first.
+template <class Row, class Body>
+HWY_INLINE void with_moments(const Row& row, double epsilon, const Body& body) {
+  using V = typename Row::V;
+  const auto mean_square = [&](const auto& term) {
+    return row.sum([&](auto at) { return term(at) * term(at); }) / row.width();
   };
   const V mean = row.sum([&](auto at) { return at.load(0); }) / row.width();
-  const V variance = mean_square([&](auto at) { return at.load(0) - mean; });
+  const auto centred = [&](auto at) { return at.load(0) - mean; };
+  const V variance = mean_square(centred);
   const V inverse = 1 / sqrt(variance + epsilon);
   const auto overflows = !isfinite(variance);
-  if (HWY_LIKELY(!any_lane(overflows))) return {1, mean, inverse};
+  if (HWY_LIKELY(!any_lane(overflows))) {
+    return body([&](auto at) { return centred(at) * inverse; }, inverse);
+  }
 
-  constexpr double shrink = sizeof(typename V::Lane) == 4 ? 0x1p-96 : 0x1p-768;
-  V small_mean = 0;
-  const auto small = [&](auto at) { return at.load(0) * shrink - small_mean; };
-  // The second round makes the mean of equal values exact, as epsilon is too small to hide an
-  // error.
-  for (int round = 0; round < 2; ++round) small_mean += row.sum(small) / row.width();
+  const V scale = where(overflows, V(sizeof(typename V::Lane) == 4 ? 0x1p-96 : 0x1p-768), 1);
+  V small_mean = where(overflows, 0, mean);
+  const auto small = [&](auto at) { return at.load(0) * scale - small_mean; };
+  // A second round makes the mean of equal values exact, as epsilon is too small to hide an error.
+  for (int round = 0; round < 2; ++round) {
+    small_mean += where(overflows, row.sum(small) / row.width(), 0);
+  }
   const V small_variance = mean_square(small);
-  const auto is_flat = small_variance == 0;
-  const V small_inverse =
-      1 / sqrt(small_variance + where(is_flat, V(epsilon), epsilon * shrink * shrink));
-  return {where(overflows & !is_flat, V(shrink), 1),
-          where(overflows, where(is_flat, small_mean / shrink, small_mean), mean),
-          where(overflows, small_inverse, inverse)};
+  // Scaled, epsilon may vanish, and equal values have nothing else.
+  const V unit = where(small_variance == 0, 1, scale);
+  const V small_inverse = 1 / sqrt(small_variance + unit * epsilon * unit);
+  body([&](auto at) { return small(at) * small_inverse; }, small_inverse * unit);
 }
 
 struct LayerNormForward {
@@ -55,12 +50,13 @@ struct LayerNormForward {
 
   template <class Row>
   void operator()(const Row& row) const {
-    const auto moments = moments_of(row, epsilon);
-    row.each([&](auto at) {
-      auto value = moments.standard(at.load(x));
-      if (row.has(weight)) value *= at.load(weight);
-      if (row.has(bias)) value += at.load(bias);
-      at.store(y, value);
+    with_moments(row, epsilon, [&](const auto& standard, auto /*inverse*/) {
+      row.each([&](auto at) {
+        auto value = standard(at);
+        if (row.has(weight)) value *= at.load(weight);
+        if (row.has(bias)) value += at.load(bias);
+        at.store(y, value);
+      });
     });
   }
 };
@@ -71,20 +67,19 @@ struct LayerNormBackward {
 
   template <class Row>
   void operator()(const Row& row) const {
-    const auto moments = moments_of(row, epsilon);
-    const auto standard = [&](auto at) { return moments.standard(at.load(x)); };
-    const auto weighted = [&](auto at) {
-      return row.has(weight) ? at.load(dy) * at.load(weight) : at.load(dy);
-    };
-    const auto sums = row.sums([&](auto at) {
-      return std::array{weighted(at), weighted(at) * standard(at)};
-    });
-    const auto offset = sums[0] / row.width(), tilt = sums[1] / row.width();
-    const auto inverse = moments.inverse * moments.scale;
-    row.each([&](auto at) {
-      const auto value = standard(at), product = at.load(dy) * value;
-      at.store(dx, (weighted(at) - offset - value * tilt) * inverse);
-      at.store(products, product);
+    with_moments(row, epsilon, [&](const auto& standard, auto inverse) {
+      const auto weighted = [&](auto at) {
+        return row.has(weight) ? at.load(dy) * at.load(weight) : at.load(dy);
+      };
+      const auto sums = row.sums([&](auto at) {
+        return std::array{weighted(at), weighted(at) * standard(at)};
+      });
+      const auto offset = sums[0] / row.width(), tilt = sums[1] / row.width();
+      row.each([&](auto at) {
+        const auto value = standard(at), product = at.load(dy) * value;
+        at.store(dx, (weighted(at) - offset - value * tilt) * inverse);
+        at.store(products, product);
+      });
     });
   }
 };

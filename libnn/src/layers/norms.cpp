@@ -165,18 +165,22 @@ Variable BatchNorm::normalize(const Variable& x, int axis) {
           "examples call eval() or predict()",
           count);
     }
-    // A deviation is in range whenever the values are, which a variance need not be.
     const NDArray batch_mean = values.mean(others),
-                  deviation = nd::stddev(values, others, {.ddof = 0}, NDArray(mean.shape(), f64));
+                  batch_variance = values.var(others, {.ddof = 0});
     const double unbias = static_cast<double>(count) / static_cast<double>(count - 1);
+    NDArray unbiased = batch_variance * unbias;
+    if (std::isfinite(unbiased.sum().item<double>())) {
+      inverse = nd::rsqrt(batch_variance + options_.epsilon);
+    } else {
+      // A deviation is in range whenever the values are. An infinite running variance would stay
+      // so.
+      inverse = 1 / nd::hypot(nd::stddev(values, others, {.ddof = 0}), std::sqrt(options_.epsilon));
+      unbiased = nd::minimum(unbiased, limits(unbiased.dtype()).highest);
+    }
     mean += (batch_mean - mean) * options_.momentum;
-    // An infinite running variance would never come down again.
-    variance.assign(nd::minimum(variance + (deviation * options_.momentum * deviation * unbias -
-                                            variance * options_.momentum),
-                                limits(variance.dtype()).highest));
+    variance += (unbiased - variance) * options_.momentum;
     NDArray(batches_.value()).addi(1);
     mean = batch_mean;
-    inverse = (1 / nd::hypot(deviation, std::sqrt(options_.epsilon))).astype(mean.dtype());
   } else {
     inverse = nd::rsqrt(variance + options_.epsilon);
   }
