@@ -86,7 +86,9 @@ class QuickSum {
     if constexpr (count == 1) {
       return Floats::load(x);
     } else {
-      return add<count / 2>(x, stride) + add<count / 2>(x + count / 2 * stride, stride);
+      // Named, so that the loads ascend as the prefetcher expects; operands have no fixed order.
+      const Floats first = add<count / 2>(x, stride);
+      return first + add<count / 2>(x + count / 2 * stride, stride);
     }
   }
 
