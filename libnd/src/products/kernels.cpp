@@ -2,23 +2,21 @@
 
 #include <nd/kernel/dispatch.h>
 
-#include <utility>
-
 #define HWY_TARGET_INCLUDE "products/kernels.cpp"
 #include <hwy/foreach_target.h>
 
 #include <nd/kernel/map-inl.h>
+
+#include "products/held-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
 using kernel::Gemm;
-using kernel::Matrix;
 using std::int64_t;
 
 constexpr bool has_32_registers = HWY_MAX_BYTES == 64 || HWY_ARCH_ARM_A64;
-constexpr bool masks_loads = !HWY_MEM_OPS_MIGHT_FAULT;
 
 // A tile's sums, one row of B and one value of A must fit the registers together.
 template <class T>
@@ -27,35 +25,6 @@ template <class T, int vectors>
 constexpr int tallest_tile = !std::is_floating_point_v<T> ? 4
                              : vectors == widest_tile<T>  ? 6
                                                           : 8;
-
-template <class T>
-HWY_INLINE Vec<T> multiply_add(Vec<T> a, Vec<T> b, Vec<T> c) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return fma(a, b, c);
-  } else {
-    return a * b + c;
-  }
-}
-
-// A row of a tile: whole vectors, then one that holds `tail` values.
-template <class T, int vectors>
-struct TileRow {
-  using V = Vec<T>;
-  int64_t tail;
-
-  [[nodiscard]] HWY_INLINE bool is_whole(int v) const {
-    return v + 1 < vectors || (!masks_loads && tail == V::lanes);
-  }
-  HWY_INLINE V load(const T* row, int v) const {
-    return is_whole(v) ? V::load(row + v * V::lanes) : V::load(row + v * V::lanes, tail);
-  }
-  HWY_INLINE V load_padded(const T* row, int v) const {
-    return masks_loads ? load(row, v) : V::load(row + v * V::lanes);
-  }
-  HWY_INLINE void store(V value, T* row, int v) const {
-    is_whole(v) ? value.store(row + v * V::lanes) : value.store(row + v * V::lanes, tail);
-  }
-};
 
 // A block of C that is summed in registers.
 template <class T, int height, int vectors>
@@ -190,42 +159,6 @@ HWY_INLINE void for_vectors(int64_t at, int64_t count, const Step& step) {
   if (at < count) step(at, count - at);
 }
 
-// Adds neighbouring groups of `width` lanes. The sums of `a` go to the even groups of the result
-// and those of `b` to the odd ones. Each width has shuffles that are quicker than a general one.
-template <int width, class T>
-HWY_INLINE Vec<T> add_pairs(Vec<T> a, Vec<T> b) {
-  const typename Vec<T>::Tag tag;
-  if constexpr (width * sizeof(T) == 4) {
-    return hn::Add(hn::OddEven(b.raw, a.raw), hn::Reverse2(tag, hn::OddEven(a.raw, b.raw)));
-  } else if constexpr (width * sizeof(T) == 8) {
-    const Vec<double>::Tag wide;
-    const auto x = bits_as<double>(a).raw;
-    const auto y = bits_as<double>(b).raw;
-    return hn::Add(hn::BitCast(tag, hn::InterleaveLower(wide, x, y)),
-                   hn::BitCast(tag, hn::InterleaveUpper(wide, x, y)));
-  } else if constexpr (2 * width == Vec<T>::lanes) {
-    return hn::Add(hn::ConcatLowerLower(tag, b.raw, a.raw),
-                   hn::ConcatUpperUpper(tag, b.raw, a.raw));
-  } else {
-    return hn::Add(hn::OddEvenBlocks(b.raw, a.raw),
-                   hn::SwapAdjacentBlocks(hn::OddEvenBlocks(a.raw, b.raw)));
-  }
-}
-
-// Lane `r` of the result is the sum of the lanes of `sums[r]`. Neighbours are added first, so the
-// order of a row's additions is the same whatever `height` is.
-template <int width = 1, class T, int height>
-HWY_INLINE Vec<T> sum_each(Vec<T> (&sums)[height]) {
-  if constexpr (width == Vec<T>::lanes) {
-    return sums[0];
-  } else {
-#pragma GCC unroll 4
-    for (int r = 0; r < HWY_MAX(height / width / 2, 1); ++r)
-      sums[r] = add_pairs<width>(sums[2 * r], sums[width < height ? 2 * r + 1 : 0]);
-    return sum_each<2 * width>(sums);
-  }
-}
-
 template <class T, int height>
 HWY_INLINE void dot_rows(const Gemm<T>& p, int64_t first, int64_t rows) {
   using V = Vec<T>;
@@ -291,55 +224,43 @@ HWY_NOINLINE void multiply_packing_few(Gemm<T> p) {
   multiply(p);
 }
 
-// The most rows of B, each no longer than a vector, that are held in registers.
-constexpr int held_rows = 8;
-
-// With all of B in registers, a row of C is one short chain and there are no tiles to set up.
-template <class T, int depth>
-HWY_FLATTEN void multiply_by_held(const Gemm<T>& p) {
-  using V = Vec<T>;
-  const TileRow<T, 1> row{p.n & (2 * V::lanes - 1)};  // the mask tells the compiler its range
-  V b[depth];
-#pragma GCC unroll 8
-  for (int i = 0; i < depth; ++i) b[i] = row.load_padded(p.b.from(i, 0).data, 0);
-  const V alpha = p.alpha;
-  const Matrix<const T> a = p.a;
-  const Matrix<T> c = p.c;
-  for (int64_t r = 0, rows = p.m; r < rows; ++r) {
-    V sum = 0;
-#pragma GCC unroll 8
-    for (int i = 0; i < depth; ++i) sum = multiply_add(V(a.from(r, 0).data[i]), b[i], sum);
-    row.store(sum * alpha, c.from(r, 0).data, 0);
-  }
-}
-
-template <class T, int... index>
-HWY_INLINE void multiply_by_held(const Gemm<T>& p, std::integer_sequence<int, index...>) {
-  static constexpr void (*by_depth[])(const Gemm<T>&) = {multiply_by_held<T, index + 1>...};
-  by_depth[p.k - 1](p);
-}
-
 template <class T>
-bool multiply_small(const Gemm<T>& p) {
-  if (p.n == 1 && p.a.column_stride == 1 && p.b.row_stride == 1 && p.c.row_stride == 1) {
+HWY_NOINLINE bool multiply_unheld(const Gemm<T>& p, bool is_column) {
+  if (is_column) {
     dots(p);
     return true;
   }
   if (p.c.column_stride != 1 || p.n > widest_tile<T> * Vec<T>::lanes) return false;
   if (p.b.column_stride == 1 && (masks_loads || p.n % Vec<T>::lanes == 0)) {
-    if constexpr (std::is_floating_point_v<T>) {
-      if (p.k <= held_rows && p.n <= Vec<T>::lanes && p.a.column_stride == 1 && p.beta == 0 &&
-          p.bias == nullptr) {
-        multiply_by_held(p, std::make_integer_sequence<int, held_rows>());
-        return true;
-      }
-    }
     multiply(p);
     return true;
   }
   if (p.k * p.n > few_values) return false;
   multiply_packing_few(p);
   return true;
+}
+
+// The kernels return its result, so that it can jump to them and needs no frame.
+template <class T>
+bool multiply_small(const Gemm<T>& p) {
+  constexpr int64_t lanes = Vec<T>::lanes;
+  const bool is_column =
+      p.n == 1 && p.a.column_stride == 1 && p.b.row_stride == 1 && p.c.row_stride == 1;
+  if constexpr (std::is_floating_point_v<T>) {
+    static constexpr auto by_depth =
+        kernels_by_depth<T>(std::make_integer_sequence<int, held_rows>());
+    static constexpr SmallKernel<T> by_vectors[held_vectors] = {
+        dots_by_held<T, 1>, dots_by_held<T, 2>, dots_by_held<T, 3>, dots_by_held<T, 4>};
+    if (p.beta != 0 || p.bias != nullptr) return multiply_unheld(p, is_column);
+    if (is_column) {
+      if (p.k <= held_vectors * lanes)
+        return by_vectors[static_cast<std::size_t>(p.k - 1) / lanes](p);
+    } else if (p.k <= held_rows && (masks_loads ? p.n <= lanes : p.n == lanes) &&
+               p.a.column_stride == 1 && p.b.column_stride == 1 && p.c.column_stride == 1) {
+      return by_depth[p.k - 1](p);
+    }
+  }
+  return multiply_unheld(p, is_column);
 }
 
 template <class T, int height>

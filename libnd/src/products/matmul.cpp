@@ -267,7 +267,8 @@ NDArray matmul(const NDArray& a, const NDArray& b, Out out) {
 
 NDArray NDArray::mmul(const NDArray& b) const { return matmul(*this, b); }
 
-void gemm(const NDArray& a, const NDArray& b, const NDArray& c, GemmOptions options) {
+[[gnu::flatten]] void gemm(const NDArray& a, const NDArray& b, const NDArray& c,
+                           GemmOptions options) {
   if (!try_plainly(a, b, c, options.alpha, options.beta)) gemm_into(a, b, c, options);
 }
 
