@@ -33,13 +33,10 @@ HWY_INLINE void cover(int64_t begin, int64_t end, const Step& step) {
 
 template <class T>
 HWY_INLINE void zero(T* column, int64_t begin, int64_t end) {
-  Vec<T> zeros = 0;
-  // Hiding the value keeps the loop from becoming a call to memset, which short columns would feel.
-#if HWY_ARCH_X86
-  asm("" : "+v"(zeros.raw.raw));
-#endif
-  cover<T>(begin, end,
-           [&](int64_t at, auto... tail) HWY_ATTR { zeros.store(column + at, tail...); });
+  cover<T>(begin, end, [&](int64_t at, auto... tail) HWY_ATTR {
+    asm("" : "+r"(at));  // or the loop becomes a call to memset, which short columns would feel
+    Vec<T>(0).store(column + at, tail...);
+  });
 }
 
 // Zeroes what is not wanted of columns [left, right), and returns whether the rest is finite.
@@ -111,7 +108,7 @@ using std::int64_t;
 // one pass to the next.
 void for_strips(int64_t m, int64_t n, FunctionRef<void(int64_t, int64_t)> body) {
   constexpr int64_t cached = 1 << 12;
-  constexpr int64_t shared = 1 << 16;
+  constexpr int64_t shared = 1 << 14;
   if (m * n <= cached) return body(0, n);
   const int64_t width = std::max<int64_t>(32, cached / m & -16);
   const int64_t threads =
@@ -141,7 +138,8 @@ bool load_columns(T* values, int64_t ld, kernel::Matrix<const T> a, int64_t m, i
       products::copy_matrix<T>({values + left * ld + top, ld}, a.from(top, left).t(), right - left,
                                bottom - top);
     }
-    if (!ND_DISPATCH(trim_columns<T>)(values, ld, m, left, right, triangle)) is_finite = false;
+    if (!ND_DISPATCH(trim_columns<T>)(values, ld, m, left, right, triangle))
+      is_finite.store(false, std::memory_order_relaxed);
   });
   return is_finite;
 }

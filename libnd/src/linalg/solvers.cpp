@@ -25,11 +25,10 @@ void for_each_square(std::string_view op, const NDArray& a, Method method, const
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
   with_real(real.dtype(), [&]<class T>(T) {
-    for_each_matrix(op, stack, n, serial_elimination_order, lapack,
-                    [&](const Place& place, int64_t i) {
-                      const FactorSpace<T> space(method, n);
-                      body(place, lapack, space.get(), matrix_at<const T>(real, stack, i), i);
-                    });
+    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
+      const FactorSpace<T> space(method, n);
+      body(place, lapack, space.get(), matrix_at<const T>(real, stack, i), i);
+    });
   });
 }
 
@@ -56,11 +55,10 @@ Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   return with_real(dtype, [&]<class T>(T) {
     Kept kept{NDArray(extended(stack, {n, Factors<T>::ld(n)}), dtype),
               method == Method::lu ? NDArray(extended(stack, {n + 1}), i32) : NDArray()};
-    for_each_matrix(
-        op, stack, n, serial_elimination_order, lapack, [&](const Place& place, int64_t i) {
-          factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
-                          matrix_at<const T>(a, stack, i));
-        });
+    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
+      factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
+                      matrix_at<const T>(a, stack, i));
+    });
     return kept;
   });
 }
@@ -93,11 +91,10 @@ NDArray solve_stack(std::string_view op, const System& system, int n, DType dtyp
   const NDArray sides = b.as(dtype);
   NDArray x(system.solution, dtype);
   with_real(dtype, [&]<class T>(T zero) {
-    for_each_matrix(
-        op, system.stack, n, serial_elimination_order, lapack, [&](const Place& place, int64_t i) {
-          solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
-                    matrix_at<T>(x, system.stack, i, system.b_axes));
-        });
+    for_each_matrix(op, system.stack, n, lapack, [&](const Place& place, int64_t i) {
+      solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
+                matrix_at<T>(x, system.stack, i, system.b_axes));
+    });
   });
   return out.array() != nullptr ? NDArray(*out.array()).assign(x) : x;
 }
@@ -214,8 +211,17 @@ NDArray CholeskySolver::solve(const NDArray& b, Out out) const {
 
 NDArray cholesky(const NDArray& a) {
   // LAPACK's factor is dense, with zeros above its diagonal, and so is the result as it stands.
-  if (order_of("cholesky", a) > small_order)
-    return factor_all("cholesky", a, Method::cholesky).values.swap_axes(-1, -2);
+  if (const int n = order_of("cholesky", a); n > small_order) {
+    if (a.rank() > 2 || a.dtype() != real_dtype(a.dtype()))
+      return factor_all("cholesky", a, Method::cholesky).values.swap_axes(-1, -2);
+    NDArray lower(a.shape(), a.dtype(), Order::f);
+    with_real(a.dtype(), [&]<class T>(T) {
+      factor_to_solve<T>({"cholesky"}, lapack_for(n),
+                         {Method::cholesky, n, entry<T>(lower, 0), nullptr},
+                         matrix_at<const T>(a, {}, 0));
+    });
+    return lower;
+  }
 
   const NDArray lower(a.shape(), real_dtype(a.dtype()));
   for_each_square("cholesky", a, Method::cholesky,
@@ -233,8 +239,10 @@ NDArray cholesky(const NDArray& a) {
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) {
   const int64_t n = order_of(op, a);
   const NDArray inverse(a.shape(), real_dtype(a.dtype()));
-  // LAPACK factors and inverts inside the result, which is then column-major.
-  const bool is_in_place = n > small_order;
+  // LAPACK inverts inside the result, which is then column-major. At middling orders its threads
+  // meet so often that solving for the identity is quicker, though it is a third more arithmetic.
+  const bool is_middling = n > serial_order && n <= 256 && a.rank() == 2 && num_threads() > 1;
+  const bool is_in_place = n > small_order && !is_middling;
   for_each_square(op, a, Method::lu,
                   [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,
                                Matrix<const T> matrix, int64_t i) {

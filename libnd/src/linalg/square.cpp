@@ -27,7 +27,8 @@ int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
 
 template <class T>
 int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
-  const blas::SerialScopeIf serial(f.n <= serial_elimination_order);
+  // Cholesky has half of LU's arithmetic to share.
+  const blas::SerialScopeIf serial(f.n <= (f.method == Method::lu ? 1 : 1.6) * serial_order);
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
@@ -183,7 +184,7 @@ void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>&
 
 template <class T>
 void invert(const Place& place, const Lapack& lapack, const Factors<T>& f) {
-  const blas::SerialScopeIf serial(f.n <= serial_elimination_order);
+  const blas::SerialScopeIf serial(f.n <= serial_order);
   const int info = with_workspace<T>(place, [&](T* work, int size) {
     return lapack.call<T>(Routine::getri, f.n, f.values, f.n, f.pivots, work, size);
   });

@@ -53,6 +53,7 @@ Stack::Stack(std::string_view name, const NDArray& a, DType dtype, double larges
 }
 
 NDArray Stack::new_matrices(std::int64_t rows, std::int64_t columns) const {
+  if (shape.empty()) return NDArray({rows, columns}, array.dtype(), Order::f);
   return NDArray(extended(shape, {columns, rows}), array.dtype()).swap_axes(-1, -2);
 }
 

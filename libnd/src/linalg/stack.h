@@ -22,8 +22,6 @@ using blas::Routine;
 
 /// Up to this order LAPACK's threads spend more time meeting than they save.
 inline constexpr int serial_order = 100;
-/// The same for LU and Cholesky, which do less arithmetic between meetings.
-inline constexpr int serial_elimination_order = 256;
 
 /// The dtype in which a matrix of `dtype` is factored.
 constexpr DType real_dtype(DType dtype) { return is_floating(dtype) && dtype != f64 ? f32 : f64; }
@@ -118,16 +116,15 @@ int with_workspace(const Place& place, const Call& routine) {
 }
 
 /// Calls `body(place, index)` for each of the `count` matrices of `stack`. `lapack` is null if the
-/// body does not call it, and `order` is about the length of a matrix's side. Up to the order
-/// `serial`, the body uses one thread.
+/// body does not call it, and `order` is about the length of a matrix's side.
 template <class Body>
-void for_each_matrix(std::string_view op, const Shape& stack, double order, int serial,
-                     const Lapack* lapack, const Body& body) {
+void for_each_matrix(std::string_view op, const Shape& stack, double order, const Lapack* lapack,
+                     const Body& body) {
   if (stack.empty()) return body(Place{op}, 0);
   const auto work = static_cast<std::int64_t>(std::min(order * order * (order + 50) + 500, 1e12));
   products::share_stack(element_count(stack),
                         {.work = work,
-                         .is_large = order > serial,
+                         .is_large = order > serial_order,
                          .is_reentrant = lapack == nullptr || lapack->is_reentrant()},
                         [&](std::int64_t begin, std::int64_t end) {
                           for (std::int64_t i = begin; i < end; ++i) body(Place{op, i}, i);
@@ -155,15 +152,15 @@ class Stack {
   }
 
   /// Calls `body(zero, lapack, place, index)` for each matrix that is not empty; `zero` is a float
-  /// or a double. Matrices up to the order `serial` get one thread each.
+  /// or a double.
   template <class Body>
-  void for_each(const Body& body, int serial = serial_order) const {
+  void for_each(const Body& body) const {
     if (k == 0) return;
     const Lapack& lapack = blas::lapack_of(blas::active());
     const double order = m == n ? n : std::round(std::cbrt(1.0 * m * n * k));
     with_real(array.dtype(), [&](auto zero) {
-      for_each_matrix(op, shape, order, serial, &lapack, [&](const Place& place, std::int64_t i) {
-        const blas::SerialScopeIf scope(order <= serial);
+      for_each_matrix(op, shape, order, &lapack, [&](const Place& place, std::int64_t i) {
+        const blas::SerialScopeIf serial(order <= serial_order);
         body(zero, lapack, place, i);
       });
     });

@@ -173,7 +173,7 @@ TEST_P(Factorisations, LargeMatricesAreWholeInEveryStrip) {
     const auto [p, l, u] = lu(a);
     EXPECT_TRUE(matches(matmul(p, matmul(l, u)), a, 1e-10)) << m << " by " << n;
   }
-  for (const int n : {33, 70, 290}) {
+  for (const int n : {33, 70, 130, 290}) {
     const NDArray x = rng.normal({n, n}, f64);
     NDArray a = matmul(x, x.t()) / n + eye(n, f64);
     EXPECT_TRUE(matches(matmul(x, inv(x)), eye(n, f64), 1e-9)) << n;
