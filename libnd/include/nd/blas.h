@@ -83,8 +83,10 @@ class ND_API Backend {
   /// True if several threads may be inside the routines at once. Otherwise calls take turns.
   [[nodiscard]] virtual bool is_reentrant() const { return false; }
 
+  /// Does the product and returns true, or returns false to leave it to nd's own kernels.
   virtual bool gemm(const GemmCall<float>& /*call*/) { return false; }
   virtual bool gemm(const GemmCall<double>& /*call*/) { return false; }
+  /// Does the update and returns true, or returns false to leave it to nd's own kernels.
   virtual bool axpy(const AxpyCall<float>& /*call*/) { return false; }
   virtual bool axpy(const AxpyCall<double>& /*call*/) { return false; }
 };

@@ -7,6 +7,7 @@
 #include <nd/kernel/fail.h>  // the formatters of shapes, strides and dtypes
 #include <nd/print.h>
 
+/// @cond
 // A shape has its own formatter, which the one for ranges would make ambiguous.
 template <class Tag, class Char>
 struct fmt::is_range<nd::Dims<Tag>, Char> : std::false_type {};
@@ -30,3 +31,4 @@ struct fmt::formatter<nd::NDArray> {
     return fmt::format_to(context.out(), "{}", nd::to_string(a, options));
   }
 };
+/// @endcond

@@ -71,6 +71,7 @@ class ND_API ParameterSet {
   [[nodiscard]] const NDArray& values() const;
   /// All gradients, laid out as `values()`.
   [[nodiscard]] const NDArray& gradients() const;
+  /// The dtype of every value and gradient.
   [[nodiscard]] DType dtype() const { return values().dtype(); }
   /// The number of parameters, without the gaps.
   [[nodiscard]] std::int64_t count() const;

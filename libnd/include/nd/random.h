@@ -21,6 +21,7 @@ struct ChoiceOptions {
 /// A generator is a small value: a copy repeats the draws, and each thread needs its own.
 class ND_API Random {
  public:
+  /// The same seed gives the same draws.
   explicit Random(std::uint64_t seed) : seed_(seed) {}
 
   /// A generator that is independent of this one and of its other children. It counts as a draw.

@@ -9,6 +9,7 @@ namespace nd {
 class Axes {
  public:
   Axes() = default;
+  /// One axis, or a list of them.
   template <Integer T>
   Axes(T axis) : list_{axis}, every_(false) {}
   Axes(std::initializer_list<Int> axes) : list_(axes), every_(false) {}

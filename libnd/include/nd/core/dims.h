@@ -20,6 +20,7 @@ inline constexpr int max_rank = 16;
 struct Int {
   std::int64_t value;
 
+  /// From any integer type.
   template <Integer T>
   constexpr Int(T number) : value(static_cast<std::int64_t>(number)) {
     // A huge unsigned value must not come out as a small negative one, which counts from the end.
@@ -50,9 +51,11 @@ class Dims {
   using value_type = std::int64_t;
 
   Dims() noexcept { std::memset(values_, 0, usual_bytes); }
+  /// From a list of integers.
   Dims(std::initializer_list<Int> values) : Dims() {
     for (const Int value : values) push_back(value);
   }
+  /// From a container of integers. Another kind of Dims converts only explicitly.
   template <IntegerRange Range>
   explicit(requires { typename Range::tag_type; }) Dims(const Range& values) : Dims() {
     for (const auto value : values) push_back(Int(value));
@@ -71,15 +74,20 @@ class Dims {
     return dims;
   }
 
+  /// The number of values.
   [[nodiscard]] int rank() const { return rank_; }
+  /// `rank()`, as a container gives it.
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(rank_); }
+  /// True for rank 0.
   [[nodiscard]] bool empty() const { return rank_ == 0; }
 
   /// Unchecked, like std::vector's. `NDArray::dim` checks, and counts negative axes from the end.
   std::int64_t operator[](std::int64_t axis) const { return values_[axis]; }
   std::int64_t& operator[](std::int64_t axis) { return values_[axis]; }
+  /// The last value, unchecked.
   [[nodiscard]] std::int64_t back() const { return values_[rank_ - 1]; }
 
+  /// The `rank()` values, side by side.
   [[nodiscard]] const std::int64_t* data() const { return values_; }
   [[nodiscard]] const std::int64_t* begin() const { return values_; }
   [[nodiscard]] const std::int64_t* end() const { return values_ + rank_; }
@@ -112,6 +120,7 @@ class Dims {
     return true;
   }
 
+  /// What tells a Shape from Strides or a Position.
   using tag_type = Tag;
 
  private:

@@ -5,6 +5,7 @@
 
 namespace nd {
 
+/// See the specialisation.
 template <class Signature>
 class FunctionRef;
 
@@ -12,6 +13,7 @@ class FunctionRef;
 template <class Result, class... Arguments>
 class FunctionRef<Result(Arguments...)> {
  public:
+  /// Refers to `callable`, which must outlive it.
   template <class Callable,
             class = std::enable_if_t<std::is_invocable_r_v<Result, const Callable&, Arguments...>>>
   FunctionRef(const Callable& callable) : callable_(&callable), call_(call<Callable>) {}

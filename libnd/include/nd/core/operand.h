@@ -34,6 +34,7 @@ class Operand {
 class Out {
  public:
   Out() = default;
+  /// Refers to `array`, which must outlive it.
   Out(const NDArray& array) : array_(&array) {}
 
   /// The given array, or null.

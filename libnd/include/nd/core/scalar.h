@@ -10,6 +10,7 @@ namespace nd {
 /// unless its kind (bool, then integer, then floating) is higher.
 class Scalar {
  public:
+  /// From a number of any element type.
   template <Element T>
   constexpr Scalar(T value) {
     if constexpr (std::is_integral_v<T>) {

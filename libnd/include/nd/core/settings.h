@@ -16,6 +16,7 @@ struct Setting {
   std::string name;
   double value;
 
+  /// From a name and any arithmetic value, as in `{"rate", 1}`.
   template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
   Setting(std::string key, T number) : name(std::move(key)), value(static_cast<double>(number)) {}
 };

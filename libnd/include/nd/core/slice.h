@@ -36,6 +36,7 @@ struct Bound {
   std::int64_t value = 0;
   bool is_open = true;
 
+  /// An open end, or an index.
   constexpr Bound(None /*open*/) {}
   template <Integer T>
   constexpr Bound(T index) : value(Int(index)), is_open(false) {}
@@ -56,11 +57,13 @@ constexpr Range range(Bound start, Bound stop, Int step = 1) { return {start, st
 
 /// One argument of `NDArray::operator()`.
 struct Index {
+  /// What an index does to its axis.
   enum class Kind : std::uint8_t { point, range, new_axis, ellipsis };
 
   Kind kind;
   Range range;  ///< For a point, `range.start` is the index.
 
+  /// From an integer, `range`, `all`, `newaxis` or `ellipsis`.
   template <Integer T>
   constexpr Index(T point) : kind(Kind::point), range{.start = point} {}
   constexpr Index(Range slice) : kind(Kind::range), range(slice) {}

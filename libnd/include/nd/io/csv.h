@@ -14,6 +14,7 @@ struct Column {
   std::optional<std::string> name;
   std::int64_t position = 0;
 
+  /// By name, or by position.
   Column(std::string name) : name(std::move(name)) {}
   Column(const char* name) : name(name) {}
   template <Integer T>

@@ -15,6 +15,7 @@ struct ND_API Internals {
                       const Strides& strides, bool is_read_only) {
     return {std::move(storage), data, dtype, shape, strides, is_read_only};
   }
+  /// The memory that `a` shares with its views.
   static const detail::StorageRef& storage(const NDArray& a) { return a.storage_; }
 };
 

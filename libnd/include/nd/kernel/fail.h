@@ -19,6 +19,7 @@ ND_API fmt::format_context::iterator format_text(const fmt::formatter<fmt::strin
 
 // Shapes, strides and dtypes print the same in every message.
 
+/// @cond
 FMT_BEGIN_NAMESPACE
 template <class T, class Char>
 struct is_range;
@@ -41,6 +42,7 @@ struct fmt::formatter<nd::DType> : fmt::formatter<fmt::string_view> {
     return nd::detail::format_text(*this, nd::dtype_name(dtype), context);
   }
 };
+/// @endcond
 
 namespace nd {
 

@@ -11,11 +11,13 @@ namespace nd::kernel {
 /// it comes from the thread's own cache and takes no lock.
 class ND_API Scratch {
  public:
+  /// Throws MemoryError if there is not that much.
   explicit Scratch(std::int64_t bytes);
   ~Scratch();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
 
+  /// The memory, as elements of type `T`.
   template <class T = std::byte>
   [[nodiscard]] T* data() const {
     return static_cast<T*>(data_);

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// Typed access to elements from a user's own loops. `NDArray::at` and `set` are the checked forms.
+// Typed access to elements from a user's own loops. An array's `at` and `set` are the checked
+// forms.
 
 namespace nd {
 
@@ -24,8 +25,10 @@ ND_API void begin_access(std::string_view op, const NDArray& a, DType dtype, int
 template <Element T, int rank>
 class Accessor {
  public:
+  /// Checks `a` against `T` and `rank`.
   explicit Accessor(const NDArray& a) : Accessor(checked(a), a) {}
 
+  /// The extent of `axis`, unchecked.
   [[nodiscard]] std::int64_t dim(int axis) const { return extents_[axis]; }
 
   template <Integer... Indices>
@@ -66,6 +69,7 @@ class Positions {
   using value_type = Position;
   using difference_type = std::ptrdiff_t;
 
+  /// See `positions`.
   explicit Positions(const Shape& shape)
       : shape_(shape), position_(Position::filled(shape.rank(), 0)), left_(element_count(shape)) {}
 
@@ -119,6 +123,7 @@ class Elements {
     using difference_type = std::ptrdiff_t;
 
     Iterator() = default;
+    /// At element `index` of `range`, which must outlive it.
     Iterator(const Elements& range, std::int64_t index)
         : runs_(&range.runs_),
           data_(static_cast<T*>(range.array_.raw_data())),
@@ -153,12 +158,14 @@ class Elements {
     std::int64_t offset_ = 0;
   };
 
+  /// See `elements`.
   explicit Elements(const NDArray& a) : array_(a), runs_(a) {
     detail::begin_access("elements", a, dtype_of<T>, -1, !std::is_const_v<T>);
   }
 
   [[nodiscard]] Iterator begin() const { return {*this, 0}; }
   [[nodiscard]] Iterator end() const { return {*this, array_.size()}; }
+  /// The number of elements.
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(array_.size()); }
 
  private:
@@ -181,6 +188,7 @@ class Slices {
   using value_type = NDArray;
   using difference_type = std::ptrdiff_t;
 
+  /// See `slices`.
   Slices(const NDArray& a, Int axis)
       : array_(a), axis_(normalize_axis("slices", axis, a.shape())) {}
 

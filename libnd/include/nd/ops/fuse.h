@@ -32,6 +32,7 @@ inline constexpr std::size_t result_count<void> = 0;
 template <std::size_t parameters, std::size_t results>
 class Fused {
  public:
+  /// For `fuse`, which records the trace.
   explicit Fused(std::shared_ptr<const detail::Trace> trace) : trace_(std::move(trace)) {}
 
   /// Takes an array or a number for each parameter. Returns nothing, an NDArray or a std::array of

@@ -13,6 +13,7 @@ namespace nd {
 /// A parameter that takes several arrays: a braced list, a std::vector, a std::array or a span.
 class ArraySpan : public std::span<const NDArray> {
  public:
+  /// Refers to the arrays, which must outlive it.
   ArraySpan(std::initializer_list<NDArray> arrays)
       : std::span<const NDArray>(arrays.begin(), arrays.size()) {}
   template <class Container>

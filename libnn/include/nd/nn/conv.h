@@ -32,7 +32,9 @@ struct ConvOptions {
   std::int64_t groups = 1;  ///< Output channels see only the input channels of their own group.
   ConvAlgorithm algorithm = ConvAlgorithm::automatic;
 };
+/// For `conv1d`.
 using Conv1dOptions = ConvOptions<1>;
+/// For `conv2d`.
 using Conv2dOptions = ConvOptions<2>;
 
 /// The gradients of a convolution. One that was not wanted is not `defined()`.

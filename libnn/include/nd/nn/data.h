@@ -90,6 +90,7 @@ class ND_API Minibatches {
     }
     friend bool operator==(const Epoch&, const Epoch&) = default;
   };
+  /// The batches of epoch `number`, for a range-based loop.
   [[nodiscard]] Epoch epoch(Int number) & { return {this, number, 0}; }
 
  private:

@@ -22,12 +22,14 @@ struct DenseOptions {
 /// Parameters: `weight` [outputs, inputs] and `bias` [outputs].
 class ND_API Dense : public Module {
  public:
+  /// Draws the first parameters from `rng`.
   Dense(Int inputs, Int outputs, Random& rng, const DenseOptions& options = {});
 
   Variable forward(const Variable& x) override;
   Variable forward_masked(const Variable& x, const NDArray& mask) override;
   [[nodiscard]] std::string describe() const override;
 
+  /// The parameter `weight`.
   [[nodiscard]] const Variable& weight() const { return weight_; }
   /// Not `defined()` if the layer has none.
   [[nodiscard]] const Variable& bias() const { return bias_; }
@@ -57,6 +59,7 @@ struct ConvLayerOptions {
 template <int N>
 class ND_API Conv : public Module {
  public:
+  /// `inputs` and `outputs` count channels. Draws the first parameters from `rng`.
   Conv(Int inputs, Int outputs, PerAxis<N> kernel, Random& rng,
        const ConvLayerOptions<N>& options = {});
 
@@ -64,6 +67,7 @@ class ND_API Conv : public Module {
   Variable forward_masked(const Variable& x, const NDArray& mask) override;
   [[nodiscard]] std::string describe() const override;
 
+  /// The parameter `weight`.
   [[nodiscard]] const Variable& weight() const { return weight_; }
   /// Not `defined()` if the layer has none.
   [[nodiscard]] const Variable& bias() const { return bias_; }
@@ -76,7 +80,9 @@ class ND_API Conv : public Module {
 };
 extern template class Conv<1>;
 extern template class Conv<2>;
+/// Over [batch, channels, length].
 using Conv1d = Conv<1>;
+/// Over [batch, channels, height, width].
 using Conv2d = Conv<2>;
 
 /// What a pooling layer keeps of each window.
@@ -101,15 +107,20 @@ extern template class Pool<PoolKind::max, 1>;
 extern template class Pool<PoolKind::max, 2>;
 extern template class Pool<PoolKind::average, 1>;
 extern template class Pool<PoolKind::average, 2>;
+/// `max_pool1d` as a layer.
 using MaxPool1d = Pool<PoolKind::max, 1>;
+/// `max_pool2d` as a layer.
 using MaxPool2d = Pool<PoolKind::max, 2>;
+/// `avg_pool1d` as a layer.
 using AvgPool1d = Pool<PoolKind::average, 1>;
+/// `avg_pool2d` as a layer.
 using AvgPool2d = Pool<PoolKind::average, 2>;
 
 /// Pooling over all spatial axes: [batch, channels, ...] to [batch, channels]. With a mask, of
 /// shape [batch, ...], over the positions that it keeps.
 class ND_API GlobalPool : public Module {
  public:
+  /// Takes the average or the maximum.
   explicit GlobalPool(PoolKind kind = PoolKind::average) : kind_(kind) {}
 
   Variable forward(const Variable& x) override;
@@ -151,6 +162,7 @@ class ND_API Activate : public Module {
 /// In training, zeroes each element with probability `rate` and divides the rest by `1 - rate`.
 class ND_API Dropout : public Activate {
  public:
+  /// Seeds its own draws from `rng`.
   Dropout(double rate, Random& rng) : Activate(activations::dropout(rate), rng) {}
 };
 
@@ -169,6 +181,7 @@ struct BatchNormOptions {
 /// Parameters: `weight` and `bias`. Buffers: `running_mean`, `running_var`, `num_batches_tracked`.
 class ND_API BatchNorm : public Module {
  public:
+  /// `features` is the extent of the feature axis.
   explicit BatchNorm(Int features, const BatchNormOptions& options = {});
 
   Variable forward(const Variable& x) override;
@@ -196,6 +209,7 @@ struct LayerNormOptions {
 /// Parameters: `weight` and `bias`, of that shape.
 class ND_API LayerNorm : public Module {
  public:
+  /// `features` is a shape, or the extent of the last axis.
   explicit LayerNorm(const Shape& features, const LayerNormOptions& options = {});
   template <Integer T>
   explicit LayerNorm(T features, const LayerNormOptions& options = {})
@@ -223,12 +237,14 @@ struct EmbeddingOptions {
 /// unless a mask drops it. Parameter: `weight` [count, width].
 class ND_API Embedding : public Module {
  public:
+  /// Draws the first parameters from `rng`.
   Embedding(Int count, Int width, Random& rng, const EmbeddingOptions& options = {});
 
   Variable forward(const Variable& ids) override;
   Variable forward_masked(const Variable& ids, const NDArray& mask) override;
   [[nodiscard]] std::string describe() const override;
 
+  /// The parameter `weight`.
   [[nodiscard]] const Variable& weight() const { return weight_; }
 
  private:

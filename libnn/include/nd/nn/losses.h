@@ -35,12 +35,14 @@ struct ScoreAndGradient {
 /// mask value, and IndexError for a bad class index in an unmasked example.
 class ND_API Loss {
  public:
+  /// For the library. Get a loss from `loss`, `custom_loss` or namespace `losses`.
   explicit Loss(std::shared_ptr<const detail::LossRule> rule);
 
   /// With `settings()`, what `loss` takes to make it again, but for its weights and reduction.
   [[nodiscard]] const std::string& name() const;
   /// Every parameter and its value.
   [[nodiscard]] const Settings& settings() const;
+  /// What the score is divided by; see `with_reduction`.
   [[nodiscard]] Reduction reduction() const;
   /// True if labels hold one class index for each example.
   [[nodiscard]] bool takes_class_indices() const;

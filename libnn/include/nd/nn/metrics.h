@@ -21,14 +21,19 @@ struct ND_API Outcomes {
   double false_negatives = 0;
   double true_negatives = 0;
 
+  /// The share of all examples that were judged rightly.
   [[nodiscard]] double accuracy() const;
+  /// The share of predicted positives that are positive.
   [[nodiscard]] double precision() const;
+  /// The share of positives that were found.
   [[nodiscard]] double recall() const;
   /// The harmonic mean of precision and recall, recall counting `beta` times as much.
   [[nodiscard]] double f_score(double beta = 1) const;
   /// The geometric mean of precision and recall.
   [[nodiscard]] double g_measure() const;
+  /// The share of negatives that were taken for positive.
   [[nodiscard]] double false_positive_rate() const;
+  /// The share of positives that were missed.
   [[nodiscard]] double false_negative_rate() const;
   /// Matthews' correlation; NaN if the labels or the decisions are all alike.
   [[nodiscard]] double mcc() const;
@@ -56,6 +61,7 @@ struct ClassificationOptions {
 /// The confusion matrix of examples that each have one class, and the scores that follow from it.
 class ND_API ClassificationMetrics {
  public:
+  /// Starts with no examples.
   explicit ClassificationMetrics(Int classes, ClassificationOptions options = {});
 
   /// `labels` are class indices, or one-hot in the shape of the predictions. `predictions` are one
@@ -72,14 +78,21 @@ class ND_API ClassificationMetrics {
   /// One class against the rest. Throws IndexError.
   [[nodiscard]] Outcomes outcomes(Int label) const;
 
+  /// The share of examples whose class was predicted.
   [[nodiscard]] double accuracy() const;
   /// How often the label is among the `top_n` greatest scores. Ties go to the lower class.
   [[nodiscard]] double top_n_accuracy() const;
+  /// `Outcomes::precision`, over the classes as `average` says.
   [[nodiscard]] double precision(Average average = Average::automatic) const;
+  /// `Outcomes::recall`, likewise.
   [[nodiscard]] double recall(Average average = Average::automatic) const;
+  /// `Outcomes::f_score`, likewise.
   [[nodiscard]] double f_score(double beta = 1, Average average = Average::automatic) const;
+  /// `Outcomes::g_measure`, likewise.
   [[nodiscard]] double g_measure(Average average = Average::automatic) const;
+  /// `Outcomes::false_positive_rate`, likewise.
   [[nodiscard]] double false_positive_rate(Average average = Average::automatic) const;
+  /// `Outcomes::false_negative_rate`, likewise.
   [[nodiscard]] double false_negative_rate(Average average = Average::automatic) const;
   /// Matthews' correlation over all classes; NaN if the labels or the decisions are all alike.
   [[nodiscard]] double mcc() const;
@@ -106,6 +119,7 @@ struct BinaryOptions {
 /// The outcomes of several yes-or-no outputs, each judged alone.
 class ND_API BinaryMetrics {
  public:
+  /// Starts with no examples.
   explicit BinaryMetrics(const BinaryOptions& options = {});
 
   /// `labels` are 0 or 1 for each output, or the index of the one output that is 1.
@@ -144,6 +158,7 @@ struct RocCurve {
 /// scores move together, so the order of the examples does not matter.
 class ND_API RocMetrics {
  public:
+  /// Starts with no examples.
   explicit RocMetrics(const RocOptions& options = {});
 
   /// `labels` are 0 or 1 for each output, or the index of the one output that is 1.
@@ -192,6 +207,7 @@ struct Reliability {
 /// Whether predicted probabilities come true as often as they say.
 class ND_API CalibrationMetrics {
  public:
+  /// Starts with no examples.
   explicit CalibrationMetrics(const CalibrationOptions& options = {});
 
   /// `labels` are 0 or 1 for each output, or the index of the one output that is 1.
@@ -229,6 +245,7 @@ struct RegressionOptions {
 /// which is NaN where it would be 0 / 0.
 class ND_API RegressionMetrics {
  public:
+  /// Starts with no examples.
   explicit RegressionMetrics(const RegressionOptions& options = {}) : options_(options) {}
 
   /// `labels` have the shape of `predictions`, or for one output lack its axis.
@@ -238,8 +255,11 @@ class ND_API RegressionMetrics {
 
   /// The summed weight of the examples.
   [[nodiscard]] NDArray count() const;
+  /// The mean squared error.
   [[nodiscard]] NDArray mse() const;
+  /// The root of `mse()`.
   [[nodiscard]] NDArray rmse() const;
+  /// The mean absolute error.
   [[nodiscard]] NDArray mae() const;
   /// The squared error relative to that of predicting the labels' mean.
   [[nodiscard]] NDArray relative_squared_error() const;

@@ -128,6 +128,7 @@ class ND_API Module {
 
   /// The children, in the order in which they were added.
   [[nodiscard]] std::size_t child_count() const;
+  /// The child that was added as number `index`, from 0.
   [[nodiscard]] Module& child(std::size_t index) const;
 
  private:
@@ -157,6 +158,7 @@ class ND_API Module {
 /// the first that ends the sequence.
 class ND_API Sequential : public Module {
  public:
+  /// Takes the layers over, and names them "0", "1", ...
   template <std::derived_from<Module>... Layers>
   explicit Sequential(Layers... layers) {
     (append(std::move(layers)), ...);
@@ -171,6 +173,7 @@ class ND_API Sequential : public Module {
     return add(std::to_string(size()), std::move(layer));
   }
 
+  /// The number of layers.
   [[nodiscard]] std::size_t size() const { return child_count(); }
   /// A layer. Throws IndexError.
   [[nodiscard]] Module& operator[](std::size_t index) const { return child(index); }

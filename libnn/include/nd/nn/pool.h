@@ -20,7 +20,9 @@ struct PoolOptions {
   /// Whether an average divides by the padding too. An overhang past the padding never counts.
   bool count_include_pad = true;
 };
+/// For pooling over one axis.
 using Pool1dOptions = PoolOptions<1>;
+/// For pooling over two axes.
 using Pool2dOptions = PoolOptions<2>;
 
 /// The maxima of the windows, and where each lies in its image: `row * width + column`, as i64.

@@ -13,6 +13,7 @@ namespace nd::nn {
 class ND_API Saved {
  public:
   Saved() = default;
+  /// Keeps `value`, and notes its version.
   explicit Saved(NDArray value) : value_(std::move(value)), version_(value_.version()) {}
 
   /// The array. Throws ValueError if it was written to, through any view, since it was saved.

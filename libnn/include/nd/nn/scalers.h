@@ -70,6 +70,7 @@ class ND_API StandardScaler final : public Scaler {
 
   /// The statistics so far, as f64 vectors. They throw ValueError before any fit.
   [[nodiscard]] NDArray mean() const;
+  /// The population standard deviation, likewise.
   [[nodiscard]] NDArray stddev() const;
 
   [[nodiscard]] ArrayMap state() const override;
@@ -98,6 +99,7 @@ struct MinMaxOptions {
 /// `low`, as if its range were 1. Values outside the fitted range are not clipped.
 class ND_API MinMaxScaler final : public Scaler {
  public:
+  /// Starts unfitted.
   explicit MinMaxScaler(const MinMaxOptions& options = {});
 
   /// Forgets earlier data, then calls `partial_fit`.
@@ -107,6 +109,7 @@ class ND_API MinMaxScaler final : public Scaler {
 
   /// The extremes so far, as f64 vectors. They throw ValueError before any fit.
   [[nodiscard]] NDArray min() const;
+  /// The greatest values, likewise.
   [[nodiscard]] NDArray max() const;
 
   [[nodiscard]] ArrayMap state() const override;
@@ -131,6 +134,7 @@ struct ImageOptions {
 /// Maps pixel values to [low, high]. It needs no fit.
 class ND_API ImageScaler final : public Scaler {
  public:
+  /// Ready to transform.
   explicit ImageScaler(const ImageOptions& options = {});
 
   [[nodiscard]] ArrayMap state() const override;

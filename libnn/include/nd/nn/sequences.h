@@ -43,6 +43,7 @@ class ND_API Recurrent : public Module {
   /// The rule of one step.
   enum class Cell : std::uint8_t { rnn, gru, lstm };
 
+  /// For a cell that is chosen at run time. Draws the first parameters from `rng`.
   Recurrent(Cell cell, Int inputs, Int hidden, Random& rng, const RecurrentOptions& options = {});
 
   /// Runs the sequences from `state`. Throws ShapeError if an argument does not fit.
@@ -70,6 +71,7 @@ class ND_API Recurrent : public Module {
 /// Elman's network: `h = tanh(W x + U h + b)`.
 class ND_API RNN : public Recurrent {
  public:
+  /// Draws the first parameters from `rng`.
   RNN(Int inputs, Int hidden, Random& rng, const RecurrentOptions& options = {})
       : Recurrent(Cell::rnn, inputs, hidden, rng, options) {}
 };
@@ -77,6 +79,7 @@ class ND_API RNN : public Recurrent {
 /// A gated recurrent unit. Its gates are stacked as reset, update, new.
 class ND_API GRU : public Recurrent {
  public:
+  /// Draws the first parameters from `rng`.
   GRU(Int inputs, Int hidden, Random& rng, const RecurrentOptions& options = {})
       : Recurrent(Cell::gru, inputs, hidden, rng, options) {}
 };
@@ -84,6 +87,7 @@ class ND_API GRU : public Recurrent {
 /// Long short-term memory. Its gates are stacked as input, forget, cell, output.
 class ND_API LSTM : public Recurrent {
  public:
+  /// Draws the first parameters from `rng`.
   LSTM(Int inputs, Int hidden, Random& rng, const RecurrentOptions& options = {})
       : Recurrent(Cell::lstm, inputs, hidden, rng, options) {}
 };
@@ -102,6 +106,7 @@ struct AttentionOptions {
 /// `out_proj.bias`.
 class ND_API MultiHeadAttention : public Module {
  public:
+  /// `heads` must divide `width`. Draws the first parameters from `rng`.
   MultiHeadAttention(Int width, Int heads, Random& rng, const AttentionOptions& options = {});
 
   /// `queries` [batch, Q, width] attend to `keys` and `values` [batch, K, width]. `key_mask` is
@@ -133,6 +138,7 @@ enum class TimePoolKind : std::uint8_t { average, max, sum, last };
 /// with no such step gives 0.
 class ND_API TimePool : public Module {
  public:
+  /// Takes the average, the maximum, the sum or the last step.
   explicit TimePool(TimePoolKind kind = TimePoolKind::average) : kind_(kind) {}
 
   Variable forward(const Variable& x) override { return forward_masked(x, {}); }

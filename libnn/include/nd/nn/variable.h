@@ -17,11 +17,13 @@ struct Graph;
 /// so it is a parameter type and is never stored.
 class Term {
  public:
+  /// From a Variable, or from an array or a number, which gets no gradient.
   Term(const Variable& variable);
   Term(const NDArray& array) : operand_(array) {}
   template <Element T>
   Term(T number) : operand_(number) {}
 
+  /// The value, as the ops on arrays take it.
   [[nodiscard]] Operand operand() const { return operand_; }
   /// The Variable, or null for an array or a number.
   [[nodiscard]] const Variable* variable() const { return variable_; }
@@ -31,11 +33,15 @@ class Term {
   const Variable* variable_ = nullptr;
 };
 
-/// `a + b`, `a - b`, `a * b`, `a / b` and `-x`, which broadcast and promote as for arrays.
+/// `a + b`. This and the following broadcast and promote as for arrays.
 [[nodiscard]] ND_API Variable add(Term a, Term b);
+/// `a - b`.
 [[nodiscard]] ND_API Variable subtract(Term a, Term b);
+/// `a * b`.
 [[nodiscard]] ND_API Variable multiply(Term a, Term b);
+/// `a / b`.
 [[nodiscard]] ND_API Variable divide(Term a, Term b);
+/// `-x`.
 [[nodiscard]] ND_API Variable negative(const Variable& x);
 
 /// Options of `Variable::backward`.
@@ -62,12 +68,16 @@ class ND_API Variable {
   [[nodiscard]] const NDArray& value() const {
     return node_ != nullptr && parameter_value_ != nullptr ? *parameter_value_ : value_;
   }
+
+  /// @name As for `value()`
+  /// @{
   [[nodiscard]] bool defined() const { return value().defined(); }
   [[nodiscard]] const Shape& shape() const { return value().shape(); }
   [[nodiscard]] int rank() const { return value().rank(); }
   [[nodiscard]] std::int64_t size() const { return value().size(); }
   [[nodiscard]] std::int64_t dim(Int axis) const { return value().dim(axis); }
   [[nodiscard]] DType dtype() const { return value().dtype(); }
+  /// @}
   /// The only element, converted to `T`. Throws ShapeError unless there is exactly one.
   template <Element T>
   [[nodiscard]] T item() const {

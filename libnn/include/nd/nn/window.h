@@ -14,6 +14,7 @@ template <int N>
 struct PerAxis {
   std::array<std::int64_t, N> values;
 
+  /// One value for every axis, or one for each.
   template <Integer T>
   constexpr PerAxis(T every) : values() {
     values.fill(Int(every));
@@ -37,6 +38,7 @@ struct Padding {
   PerAxis<N> sides = 0;
   bool is_same = false;
 
+  /// One width for every axis, one for each, or "valid" or "same".
   template <Integer T>
   constexpr Padding(T every) : sides(every) {}
   constexpr Padding(Int height, Int width)

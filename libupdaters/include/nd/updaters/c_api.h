@@ -9,6 +9,7 @@
 #define ND_ABI_VERSION 1
 
 #ifdef __cplusplus
+/** Marks what is exported under its C name. */
 #define ND_C_API extern "C" __attribute__((visibility("default")))
 #else
 #define ND_C_API __attribute__((visibility("default")))
@@ -77,6 +78,7 @@ ND_C_API const nd_plugin* nd_plugin_entry(void);
 /** What the functions below return. After ND_ERROR, see nd_last_error. */
 enum { ND_ERROR = -1, ND_OK = 0, ND_SKIPPED = 1 };
 
+/** An updater and its state, from nd_updater_create. */
 typedef struct nd_updater nd_updater;
 
 /** An array in the caller's memory. nd keeps nothing of it after the call. */
