@@ -39,3 +39,12 @@ need() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
+
+# need_ruff takes ruff from conda-forge unless it is on the PATH. Debian 12 does not have it.
+need_ruff() {
+  PATH=$PATH:$PWD/build/tools/bin
+  command -v ruff >/dev/null && return 0
+  command -v micromamba >/dev/null || { echo "Install ruff, or micromamba to fetch it." >&2 && exit 1; }
+  echo "Installing: ruff, into build/tools"
+  micromamba create -y -q -p "$PWD/build/tools" -c conda-forge ruff
+}

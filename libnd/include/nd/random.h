@@ -9,8 +9,8 @@ namespace nd {
 
 /// Options of `Random::choice`.
 struct ChoiceOptions {
-  bool replace = true;  ///< Whether an item may be drawn more than once.
-  NDArray weights;      ///< One non-negative number for each item, of any sum. By default equal.
+  bool replace = true;   ///< Whether an item may be drawn more than once.
+  NDArray weights = {};  ///< One non-negative number for each item, of any sum. By default equal.
 };
 
 /// A counter-based generator (Philox4x32-10).

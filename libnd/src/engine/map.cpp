@@ -82,7 +82,7 @@ class MapCall {
       } else {
         starts[k] = filled + used;
         if (size > std::ssize(filled)) return false;
-        used += ceil_div(size * itemsize(dtype), 64) * 64;
+        used += round_up(size * itemsize(dtype), 64);
         if (used > std::ssize(filled)) return false;
         fill(starts[k], dtype, operands_[k].value.scalar(), size);
       }

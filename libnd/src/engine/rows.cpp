@@ -36,10 +36,6 @@ struct Stream {
   std::int64_t buffer;  // offset in bytes within a thread's scratch space
 };
 
-std::int64_t round_up(std::int64_t count, std::int64_t unit) {
-  return ceil_div(count, unit) * unit;
-}
-
 /// The strides with which `operand` is read at each position of `shape`.
 Strides strides_over(std::string_view op, const RowOperand& operand, const Shape& shape, int axis) {
   const NDArray& a = *operand.array;

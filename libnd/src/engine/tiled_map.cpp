@@ -160,7 +160,7 @@ class TiledMap {
       buffers_[stream] = in_place;
       if (by_row_ ? has_dense_rows(stream) : has_dense_tiles(stream)) continue;
       buffers_[stream] = buffer_bytes_;
-      buffer_bytes_ += ceil_div(tile_size() * itemsize(streams_[stream].dtype), 64) * 64;
+      buffer_bytes_ += round_up(tile_size() * itemsize(streams_[stream].dtype), 64);
     }
   }
 

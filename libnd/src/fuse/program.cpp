@@ -90,7 +90,7 @@ void Program::run(std::span<const MapOperand> operands, std::int64_t size) {
   for (int value = 0; value < values_.size(); ++value)
     widest = std::max(widest, itemsize(values_[value].dtype));
   chunk_ = std::clamp<std::int64_t>(size, 1, bytes_at_a_time / widest);
-  chunk_bytes_ = ceil_div(chunk_ * widest, 64) * 64;
+  chunk_bytes_ = round_up(chunk_ * widest, 64);
 
   const Scratch constants(constants_ * chunk_bytes_);
   filled_constants_ = constants.data();

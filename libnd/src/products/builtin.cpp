@@ -24,8 +24,6 @@ constexpr int64_t near_bytes = 1 << 20;
 constexpr int64_t rows_worth_packing = 24;
 constexpr int64_t stream_depth = 16;
 
-constexpr int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
-
 // The size of the fewest equal pieces of `total` that are no larger than `most`.
 int64_t even_piece(int64_t total, int64_t most) {
   return total <= most ? total : ceil_div(total, ceil_div(total, most));

@@ -14,6 +14,11 @@ inline constexpr std::int64_t work_per_thread = 16 << 10;
 /// `a / b`, rounded up.
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
+/// The least multiple of `unit` that is not below `count`.
+constexpr std::int64_t round_up(std::int64_t count, std::int64_t unit) {
+  return ceil_div(count, unit) * unit;
+}
+
 /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), at most one for each thread.
 /// `work_per_item` is in the unit of `work_per_thread`; small jobs wake no thread. The ranges
 /// depend on the thread count, so results must not depend on them. Ops that `body` calls run
