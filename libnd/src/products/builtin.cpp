@@ -10,6 +10,7 @@ namespace nd::products {
 namespace {
 
 using kernel::ceil_div;
+using kernel::round_up;
 using kernel::Scratch;
 using std::int64_t;
 
