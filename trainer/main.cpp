@@ -37,7 +37,8 @@ int run(int argc, char** argv) {
 
   CLI::App* train = app.add_subcommand("train", "Train the model that a config describes");
   train->add_option("config", arguments.config, "A TOML file")->required();
-  train->add_option("key=value", arguments.overrides, "Changes to it, such as train.epochs=3");
+  train->add_option("overrides", arguments.overrides,
+                    "Changes to it as key=value, such as train.epochs=3");
   train->add_flag("--resume", arguments.resume, "Go on from the checkpoint in output.dir, if any");
 
   CLI::App* eval = app.add_subcommand("eval", "Print a model's metrics and confusion matrix");
@@ -49,7 +50,8 @@ int run(int argc, char** argv) {
             "data", arguments.data,
             command == eval ? "A data file, or a .toml config for its test data" : "A data file")
         ->required();
-    command->add_option("key=value", arguments.overrides, "How to read it, such as decimal=,");
+    command->add_option("overrides", arguments.overrides,
+                        "How to read it as key=value, such as decimal=,");
   }
   eval->add_option("--labels", arguments.labels, "The file of labels, if they are apart");
   predict->add_option("-o,--output", arguments.output,
