@@ -71,6 +71,11 @@ HWY_FLATTEN void unpack_lu_columns(linalg::LuParts<T> parts, const int* rows, in
   for (int64_t j = left; j < HWY_MIN(right, k); ++j) {
     T* const l = parts.l + j * m;
     T* const u = parts.u + j * k;
+    // LAPACK's other threads may hold the columns to come, whose short runs defeat the prefetcher.
+    if (const int64_t ahead = j + 4; ahead < k && m > linalg::serial_order) {
+      for (int64_t at = 0; at <= ahead; at += 64 / sizeof(T))
+        __builtin_prefetch(parts.packed() + ahead * m + at, 1);
+    }
     parts.packed() == parts.l ? copy(u, l, 0, j + 1) : copy(l, u, j + 1, m);
     zero(u, j + 1, k);
     zero(l, 0, j);
@@ -108,7 +113,7 @@ using std::int64_t;
 // one pass to the next.
 void for_strips(int64_t m, int64_t n, FunctionRef<void(int64_t, int64_t)> body) {
   constexpr int64_t cached = 1 << 12;
-  constexpr int64_t shared = 1 << 14;
+  constexpr int64_t shared = 3 << 14;
   if (m * n <= cached) return body(0, n);
   const int64_t width = std::max<int64_t>(32, cached / m & -16);
   const int64_t threads =

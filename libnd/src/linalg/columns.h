@@ -11,6 +11,9 @@
 
 namespace nd::linalg {
 
+/// Up to this order LAPACK's threads spend more time meeting than they save.
+inline constexpr int serial_order = 100;
+
 /// Copies `a`, or one triangle of it, into columns `ld` apart, and zeroes the rest of each. Returns
 /// false if that part holds NaN or infinity, on which some LAPACK routines never return.
 template <class T>

@@ -239,10 +239,8 @@ NDArray cholesky(const NDArray& a) {
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) {
   const int64_t n = order_of(op, a);
   const NDArray inverse(a.shape(), real_dtype(a.dtype()));
-  // LAPACK inverts inside the result, which is then column-major. At middling orders its threads
-  // meet so often that solving for the identity is quicker, though it is a third more arithmetic.
-  const bool is_middling = n > serial_order && n <= 256 && a.rank() == 2 && num_threads() > 1;
-  const bool is_in_place = n > small_order && !is_middling;
+  // LAPACK factors and inverts inside the result, which is then column-major.
+  const bool is_in_place = n > small_order;
   for_each_square(op, a, Method::lu,
                   [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,
                                Matrix<const T> matrix, int64_t i) {

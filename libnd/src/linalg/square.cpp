@@ -28,7 +28,7 @@ int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
 template <class T>
 int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
   // Cholesky has half of LU's arithmetic to share.
-  const blas::SerialScopeIf serial(f.n <= (f.method == Method::lu ? 1 : 1.6) * serial_order);
+  const blas::SerialScopeIf serial(f.n <= (f.method == Method::lu ? 1 : 2.2) * serial_order);
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);

@@ -20,9 +20,6 @@ namespace nd::linalg {
 using blas::Lapack;
 using blas::Routine;
 
-/// Up to this order LAPACK's threads spend more time meeting than they save.
-inline constexpr int serial_order = 100;
-
 /// The dtype in which a matrix of `dtype` is factored.
 constexpr DType real_dtype(DType dtype) { return is_floating(dtype) && dtype != f64 ? f32 : f64; }
 
