@@ -79,8 +79,8 @@ HWY_FLATTEN bool dots_by_held(const Gemm<T>& p) {
     }
     const V result = sum_each(sums) * alpha;
     if (rows < height) return result.store(c, rows);
-    const hn::FixedTag<T, height> tag;
-    hn::StoreU(low_lanes<height>(result.raw), tag, c);
+    auto low = low_lanes<height>(result.raw);
+    hn::StoreU(low, hn::DFromV<decltype(low)>(), c);  // g++ 16 crashes on FixedTag here
   };
   const T* const a = p.a.data;
   T* const c = p.c.data;
