@@ -14,7 +14,6 @@ test_packages=(libblis4-openmp libblas3 liblapack3 libeigen3-dev python3 libopen
 # Formatting differs between releases of clang-format, so one release is preferred.
 llvm=${ND_LLVM_VERSION:-16}
 clang_packages=("clang-$llvm" "libomp-$llvm-dev")
-fuzz_packages=("${clang_packages[@]}" "libclang-rt-$llvm-dev")
 lint_packages=("${clang_packages[@]}" "clang-format-$llvm" "clang-tidy-$llvm" git mypy)
 
 sanitizer_packages=("${clang_packages[@]}" "libclang-rt-$llvm-dev")
