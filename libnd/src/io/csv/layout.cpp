@@ -64,11 +64,11 @@ struct Vote {
 };
 
 // The commonest length of a row. Rows count by their share of numbers, so titles hardly do.
-Vote vote_on_width(const Sample& sample) {
+Vote vote_on_width(const Sample& sample, std::int64_t last_line = INT64_MAX) {
   std::map<std::int64_t, double> weights;
   Vote best;
   for (const Outline& row : sample) {
-    if (row.is_comment) continue;
+    if (row.is_comment || row.row.line > last_line) continue;
     const double share = double(row.numbers) / double(std::max<std::int64_t>(row.filled, 1));
     const double weight = weights[row.cells] += share + 1e-3;
     if (weight > best.weight) best = {row.cells, weight};
@@ -76,20 +76,28 @@ Vote vote_on_width(const Sample& sample) {
   return best;
 }
 
+std::int64_t last_line_of(const Sample& sample) {
+  return sample.empty() ? INT64_MAX : sample.back().row.line;
+}
+
 char find_delimiter(std::string_view text, const CsvOptions& options) {
   // With one column, any delimiter that is not the decimal mark will do.
   char best = options.decimal == ',' ? ';' : ',';
-  double best_weight = 0;
+  Sample best_sample;
   const std::string_view head = text.substr(0, 1 << 20);
   for (const char candidate : {'\t', ';', '|', ',', ' '}) {
     // Runs of spaces are the last resort: text has them too.
-    if (candidate == ' ' && best_weight > 0 && best != ',') break;
+    if (candidate == ' ' && !best_sample.empty() && best != ',') break;
     const bool may_be_one_column = candidate == ';' && options.decimal == ',';
     if (!may_be_one_column && head.find(candidate) == std::string_view::npos) continue;
-    const Vote vote = vote_on_width(take_sample(text, 1, candidate));
-    if ((vote.cells < 2 && !may_be_one_column) || vote.weight <= best_weight) continue;
+    Sample sample = take_sample(text, 1, candidate);
+    // A wrong delimiter may give the longer sample, so two are compared on the rows of both.
+    const std::int64_t last_line = std::min(last_line_of(sample), last_line_of(best_sample));
+    const Vote vote = vote_on_width(sample, last_line);
+    if (vote.cells < 2 && !may_be_one_column) continue;
+    if (vote.weight <= vote_on_width(best_sample, last_line).weight) continue;
     best = candidate;
-    best_weight = vote.weight;
+    best_sample = std::move(sample);
   }
   return best;
 }
