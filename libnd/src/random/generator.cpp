@@ -2,6 +2,7 @@
 
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
+#include <nd/kernel/saved.h>
 #include <nd/ops/create.h>
 #include <nd/random.h>
 
@@ -11,9 +12,7 @@ namespace nd {
 namespace {
 
 std::uint64_t counter_in(const ArrayMap& state, const std::string& name) {
-  const auto found = state.find(name);
-  if (found == state.end()) fail("Random::load_state: the state lacks '{}'", name);
-  const NDArray& value = found->second;
+  const NDArray value = kernel::saved_array("Random::load_state", state, name);
   if (value.dtype() != u64 || value.size() != 1) {
     fail("Random::load_state: '{}' must be one u64, not {} of shape {}", name, value.dtype(),
          value.shape());
