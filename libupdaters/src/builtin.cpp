@@ -77,6 +77,11 @@ Updater from_options(std::string_view name, const Options& options, const Stages
   return from_knobs(name, knobs_of(options, stages), options.learning_rate);
 }
 
+// `beta^step`, or 0 once that vanishes beside 1. pow is slow there, and soon sets errno.
+double remains_of(double beta, double step) {
+  return (1 - beta) * step > 50 ? 0 : std::pow(beta, step);
+}
+
 Coefficients sgd_at(const Moment& now) {
   const double momentum = now.settings[0];
   return {.formula = momentum == 0 ? Formula::descent : Formula::momentum,
@@ -134,15 +139,15 @@ Coefficients two_moments_at(const Moment& now) {
 template <Formula formula>
 Coefficients adam_at(const Moment& now) {
   Coefficients c = two_moments_at<formula>(now);
-  c.rate /= 1 - std::pow(c.keep1, now.step);
-  c.root_scale = 1 / std::sqrt(1 - std::pow(c.keep2, now.step));
+  c.rate /= 1 - remains_of(c.keep1, now.step);
+  c.root_scale = 1 / std::sqrt(1 - remains_of(c.keep2, now.step));
   c.epsilon = now.settings[2];
   return c;
 }
 
 Coefficients radam_at(const Moment& now) {
   Coefficients c = adam_at<Formula::adam>(now);
-  const double remaining = std::pow(c.keep2, now.step);
+  const double remaining = remains_of(c.keep2, now.step);
   const double limit = 2 / c.take2 - 1;
   const double length = limit - 2 * now.step * remaining / (1 - remaining);
   if (length > 5) {
@@ -150,9 +155,8 @@ Coefficients radam_at(const Moment& now) {
         (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length);
     c.rate *= std::sqrt(rectifier) / c.root_scale;
     c.root_scale = 1;
-  } else {  // Too few samples for a variance: divide by 1.
-    c.root_scale = 0;
-    c.epsilon = 1;
+  } else {  // Too few samples for a variance.
+    c.formula = Formula::undivided_adam;
   }
   return c;
 }

@@ -9,6 +9,7 @@
 //   setting.GROUP.NAME   each number that was given to `set`
 
 #include <nd/kernel/fail.h>
+#include <nd/kernel/saved.h>
 #include <nd/ops/create.h>
 
 #include "parts.h"
@@ -29,14 +30,12 @@ std::string setting_key(std::size_t group, const Knob& knob) {
   return "setting." + std::to_string(group) + "." + knob.name;
 }
 
-const NDArray& entry(const ArrayMap& saved, const char* key) {
-  const auto found = saved.find(key);
-  if (found == saved.end()) fail("load_state: an updater's state must have an entry '{}'", key);
-  return found->second;
+NDArray entry(const ArrayMap& saved, const char* key) {
+  return kernel::saved_array("load_state", saved, key);
 }
 
 std::int64_t count_entry(const ArrayMap& saved, const char* key) {
-  const NDArray& value = entry(saved, key);
+  const NDArray value = entry(saved, key);
   if (value.size() != 1 || !is_integer(value.dtype()) || value.item<std::int64_t>() < 0) {
     fail("load_state: the entry '{}' must be one integer that is at least 0", key);
   }
@@ -123,14 +122,18 @@ void Updater::load_state(const ArrayMap& saved) {
 
   State loaded = read_state(saved);
   if (parts_->state.is_bound) loaded.check_layout("load_state", parts_->state.layout);
-  if (State& own = parts_->state; !own.is_given) {
-    loaded.array = loaded.array.dup();
-  } else {
-    // A state saved before the first step is empty, and stands for zeros.
-    const bool is_fresh = loaded.array.size() == 0;
+  State& own = parts_->state;
+  // A state saved before the first step is empty, and stands for zeros.
+  const bool is_fresh = loaded.array.size() == 0;
+  // A caller's view must go on showing the state.
+  if (own.is_given || (own.is_shared && (is_fresh || loaded.blocks == own.blocks))) {
     if (!is_fresh) check_state("load_state", loaded.array, own.array.size(), own.array.dtype());
+    if (is_fresh && !own.is_given) loaded = own;
     loaded.array = own.array.assign(is_fresh ? Operand(0) : Operand(loaded.array));
-    loaded.is_given = loaded.is_shared = true;
+    loaded.is_given = own.is_given;
+    loaded.is_shared = true;
+  } else {
+    loaded.array = loaded.array.dup();
   }
   parts_->state = std::move(loaded);
   parts_->profiles = std::move(profiles);

@@ -68,6 +68,12 @@ V adam(const Terms<V>& t, V g, V& m, V& v) {
 }
 
 template <class V>
+V undivided_adam(const Terms<V>& t, V g, V& m, V& v) {
+  v = t.second_moment(v, g);
+  return momentum(t, g, m);
+}
+
+template <class V>
 V amsgrad(const Terms<V>& t, V g, V& m, V& v, V& largest) {
   m = t.first_moment(m, g);
   v = t.second_moment(v, g);

@@ -102,6 +102,8 @@ Kernel kernel_of(Formula formula) {
     case Formula::root_scaled: return FormulaLoop<T, root_scaled<V>, 0>::run;
     case Formula::adadelta:    return FormulaLoop<T, adadelta<V>, 0, 1>::run;
     case Formula::adam:        return FormulaLoop<T, adam<V>, 0, 1>::run;
+    case Formula::undivided_adam:
+                               return FormulaLoop<T, undivided_adam<V>, 0, 1>::run;
     case Formula::amsgrad:     return FormulaLoop<T, amsgrad<V>, 0, 1, 2>::run;
     case Formula::adamax:      return FormulaLoop<T, adamax<V>, 0, 1>::run;
     case Formula::nadam:       return FormulaLoop<T, nadam<V>, 0, 1>::run;
@@ -178,34 +180,6 @@ long double sum_of_squares(DType dtype, const void* values, std::int64_t count) 
   constexpr double shrink = 0x1p-600;
   return static_cast<long double>(squares(shrink)) / shrink / shrink;
 }
-
-namespace {
-
-#if defined(__x86_64__)
-constexpr std::uint64_t flush_to_zero = _MM_FLUSH_ZERO_ON;
-std::uint64_t floating_point_mode() { return _mm_getcsr(); }
-void set_floating_point_mode(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-#elif defined(__aarch64__)
-constexpr std::uint64_t flush_to_zero = 1U << 24;  // FPCR.FZ
-std::uint64_t floating_point_mode() {
-  std::uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_floating_point_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-#else
-constexpr std::uint64_t flush_to_zero = 0;
-std::uint64_t floating_point_mode() { return 0; }
-void set_floating_point_mode(std::uint64_t /*mode*/) {}
-#endif
-
-}  // namespace
-
-FlushScope::FlushScope() : saved_mode_(floating_point_mode()) {
-  set_floating_point_mode(saved_mode_ | flush_to_zero);
-}
-
-FlushScope::~FlushScope() { set_floating_point_mode(saved_mode_); }
 
 }  // namespace nd::updaters
 #endif

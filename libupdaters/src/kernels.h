@@ -21,6 +21,7 @@ enum class Formula : std::uint8_t {
   root_scaled,
   adadelta,
   adam,
+  undivided_adam,
   amsgrad,
   adamax,
   nadam,
@@ -78,19 +79,5 @@ void refresh_masters(float* masters, const float* parameters, DType half, std::i
 
 /// The sum of squares of a run. It is finite if the elements are.
 long double sum_of_squares(DType dtype, const void* values, std::int64_t count);
-
-/// While it lives, this thread's arithmetic gives 0 for subnormal results. Moments decay into that
-/// range under zero gradients and would stay there, at many times the cost of normal numbers.
-/// No thread may be started under it: the new thread would inherit the mode.
-class FlushScope {
- public:
-  FlushScope();
-  ~FlushScope();
-  FlushScope(const FlushScope&) = delete;
-  FlushScope& operator=(const FlushScope&) = delete;
-
- private:
-  std::uint64_t saved_mode_;
-};
 
 }  // namespace nd::updaters

@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "flush.h"
+
 namespace nd::updaters {
 namespace {
 

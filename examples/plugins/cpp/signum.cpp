@@ -18,6 +18,7 @@ static const nd_rule rules[] = {{.name = "signum",
                                  .learning_rate = 1e-3,
                                  .state_blocks = 1,
                                  .setting_count = 1,
-                                 .settings = settings}};
+                                 .settings = settings,
+                                 .whole_arrays = 0}};
 
 ND_PLUGIN(rules)

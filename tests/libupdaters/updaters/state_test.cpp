@@ -129,6 +129,21 @@ TEST(Checkpoint, OneFromBeforeTheFirstStepStartsAfresh) {
   EXPECT_TRUE(holds(updater.state_view(), {9, 9}));
 }
 
+TEST(Checkpoint, LoadingKeepsAViewOfTheStateAlive) {
+  Updater updater = adagrad();
+  const ArrayMap start = updater.state();
+  updater.apply(ones({2}));
+  const ArrayMap saved = updater.state();
+  const NDArray view = updater.state_view();
+  updater.apply(ones({2}));
+  updater.load_state(saved);
+  updater.apply(full({2}, 3));
+  EXPECT_TRUE(holds(view, {10, 10}));
+  updater.load_state(start);
+  updater.apply(full({2}, 2));
+  EXPECT_TRUE(holds(view, {4, 4}));
+}
+
 TEST(Checkpoint, AWrongOneIsRefusedAndChangesNothing) {
   const auto state_of = [](Updater other, int size) {
     other.apply(ones({size}));

@@ -154,6 +154,27 @@ TEST(Step, TakesNothingFromThePoolAfterTheFirst) {
   EXPECT_EQ(pool_stats().allocations, before);
 }
 
+TEST(Step, GivesItsTemporariesBack) {
+  for (const char* name : {"adam", "muon"}) {
+    for (const NDArray& w : {ones({40, 30}, bf16), ones({40, 60})(all, range(0, none, 2))}) {
+      Updater updater = make(name, {{"clip_norm", 1}});
+      updater.add_constraint({.max = 2});
+      const NDArray gradient = ones({30, 40}, w.dtype()).t();
+      updater.step(w, gradient);
+      const std::int64_t before = pool_stats().bytes_in_use;
+      for (int step = 0; step < 5; ++step) updater.step(w, gradient);
+      EXPECT_EQ(pool_stats().bytes_in_use, before) << name;
+    }
+  }
+}
+
+TEST(Step, RadamStaysFiniteWhenASquareOverflows) {
+  const NDArray w = ones({2});
+  Updater updater = radam();
+  for (int step = 0; step < 8; ++step) updater.step(w, array({1e30F, step == 0 ? 1e30F : 1.F}));
+  EXPECT_TRUE(holds(w, {-5e27, -2.1448e27}, 1e23));  // from torch.optim
+}
+
 TEST(Step, ReadsAnOverlappingGradientAsItWas) {
   const NDArray w = array({1., 2., 3., 4.});
   sgd({.learning_rate = 0.5}).step(w, w);
