@@ -6,6 +6,7 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 
+#include "activations/rule.h"
 #include "autograd/graph.h"
 
 // Activations, and the two ops that have one fused in: dense layers and losses.
@@ -173,7 +174,8 @@ Variable score_array(const Loss& loss, const NDArray& labels, const Variable& z,
   NDArray slopes =
       loss.with_reduction(Reduction::sum).gradient(labels, z.value(), activation, mask);
   const bool has_class_axis = scores.rank() < z.rank();
-  const auto axis = static_cast<std::int64_t>(setting(loss.settings(), "axis"));
+  int axis = activation.rule().traits.axis;  // a softmax may name the class axis for the loss
+  if (axis == -1) axis = static_cast<int>(setting(loss.settings(), "axis"));
   return record("score_array", std::move(scores), {z},
                 [slopes = std::move(slopes), has_class_axis, axis](Backward& b) {
                   b.add(0,

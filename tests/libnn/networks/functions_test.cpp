@@ -190,6 +190,14 @@ TEST_F(Gradients, OfEveryLossUnderAMask) {
   }
 }
 
+TEST_F(Gradients, OfScoresWhoseClassAxisComesFromTheSoftmax) {
+  const Variable z = draw({2, 3, 3});
+  const NDArray labels = array({{0, 1, 2}, {2, 2, 1}});
+  EXPECT_TRUE(differentiates({z}, [&] {
+    return score_array(losses::sparse_mcxent(), labels, z, activations::softmax(1));
+  }));
+}
+
 TEST_F(Gradients, OfConvolutionAndPooling) {
   const Variable x = draw({2, 4, 5, 4}), w = draw({6, 2, 2, 3}), b = draw({6});
   const Conv2dOptions options{.stride = {2, 1}, .padding = "same", .dilation = {1, 2}, .groups = 2};
