@@ -14,6 +14,8 @@
 
 #include <nd/kernel/rows-inl.h>
 
+#include "allowed-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
@@ -28,17 +30,18 @@ struct CheckedWeight {
   }
 };
 
-/// Counts the unmasked labels that name no class.
-struct BadLabel {
-  using Parameters = double;
-  enum { labels, mask };
-  double classes;
+/// Counts the unmasked values that are not allowed, and perhaps flags them.
+struct Outliers {
+  using Parameters = nn::detail::Allowed;
+  enum { values, mask, flags };
+  Parameters allowed;
 
   template <class At>
   auto operator()(At at) const {
-    const auto label = at.load(labels);
-    const auto bad = where((label >= 0) & (label < classes) & (floor(label) == label), 0, 1);
-    return at.has(mask) ? where(at.load(mask) == 0, 0, bad) : bad;
+    auto flag = where(is_among(at.load(values), allowed), 0, 1);
+    if (at.has(mask)) flag = where(at.load(mask) == 0, 0, flag);
+    if (at.has(flags)) at.store(flags, flag);
+    return flag;
   }
 };
 
@@ -55,7 +58,7 @@ kernel::TileFunction total_function(DType dtype) {
 }
 
 constexpr auto checked_weights = total_function<CheckedWeight>;
-constexpr auto bad_labels = total_function<BadLabel>;
+constexpr auto outliers = total_function<Outliers>;
 
 kernel::MapFunction zero_masked(DType dtype) {
   return dtype == f64 ? vector_kernel<double, ZeroMasked, Access::update, Access::read>
@@ -69,6 +72,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace nd::nn::detail {
 
+NDArray aligned_mask(std::string_view op, const NDArray& mask, const Shape& shape, int axis) {
+  NDArray aligned = mask.rank() + 1 == shape.rank() ? mask.expand_dims(axis) : mask;
+  bool fits = aligned.rank() == shape.rank();
+  for (int i = 0; fits && i < shape.rank(); ++i)
+    fits = aligned.dim(i) == shape[i] || aligned.dim(i) == 1;
+  if (!fits) {
+    fail<ShapeError>(
+        "{}: the mask {} does not fit {}: it must have a value for each example, or have the same "
+        "rank and broadcast",
+        op, mask.shape(), shape);
+  }
+  return aligned;
+}
+
 double checked_total(std::string_view op, std::string_view what, const NDArray& weights,
                      DType dtype) {
   const double total = kernel::total_of_runs(op, {ND_DISPATCH(checked_weights)(dtype)},
@@ -79,19 +96,27 @@ double checked_total(std::string_view op, std::string_view what, const NDArray& 
   fail("{}: a {} value is {}, but must be finite and not negative", op, what, bad.at<double>({0}));
 }
 
+std::optional<Outlier> first_outlier(std::string_view op, const NDArray& values,
+                                     const NDArray& mask, const Allowed& allowed, DType dtype) {
+  const auto count = [&](const NDArray& flags) {
+    return kernel::total_of_runs(
+        op, {ND_DISPATCH(outliers)(dtype), &allowed}, values.shape(), dtype,
+        {kernel::row_input(values), kernel::row_input(mask), kernel::row_output(flags)});
+  };
+  if (count({}) == 0) return std::nullopt;
+  const NDArray flags(values.shape(), dtype);
+  count(flags);
+  const std::int64_t position = first_index(flags.ravel() != 0);
+  return Outlier{position, values.ravel().at<double>({position})};
+}
+
 void check_class_indices(std::string_view op, const NDArray& labels, const NDArray& mask,
                          std::int64_t classes, DType dtype) {
-  const auto limit = static_cast<double>(classes);
-  const double count =
-      kernel::total_of_runs(op, {ND_DISPATCH(bad_labels)(dtype), &limit}, labels.shape(), dtype,
-                            {kernel::row_input(labels), kernel::row_input(mask)});
-  if (count == 0) return;
-  const NDArray values = labels.as(f64);
-  NDArray is_bad = !((values >= 0) & (values < limit) & (floor(values) == values));
-  if (kernel::is_given(mask)) is_bad &= mask != 0;
-  const std::int64_t example = first_index(is_bad.ravel());
-  fail<IndexError>("{}: the label of example {} is {}, but must be a class index from 0 to {}", op,
-                   example, values.ravel().at<double>({example}), classes - 1);
+  const Allowed indices{0, static_cast<double>(classes - 1), /*only_whole=*/true};
+  if (const auto bad = first_outlier(op, labels, mask, indices, dtype)) {
+    fail<IndexError>("{}: the label of example {} is {}, but must be a class index from 0 to {}",
+                     op, bad->position, bad->value, classes - 1);
+  }
 }
 
 kernel::MapFunction zero_masked_kernel(DType dtype) { return ND_DISPATCH(zero_masked)(dtype); }

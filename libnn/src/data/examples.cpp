@@ -2,10 +2,9 @@
 
 #include <nd/kernel/fail.h>
 #include <nd/ops/create.h>
-#include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
 
-#include <cmath>
+#include "masks.h"
 
 namespace nd::nn::tabular {
 
@@ -38,23 +37,8 @@ NDArray Examples::align(std::string_view what, const NDArray& other) const {
 
 NDArray Examples::weights(const NDArray& mask) const {
   if (!mask.defined()) return ones(Shape::filled(data_.rank(), 1), f64);
-  NDArray aligned = mask.rank() + 1 == data_.rank() ? mask.expand_dims(axis_) : mask;
-  bool fits = aligned.rank() == data_.rank();
-  for (int axis = 0; fits && axis < data_.rank(); ++axis) {
-    fits = aligned.dim(axis) == 1 || aligned.dim(axis) == data_.dim(axis);
-  }
-  if (!fits) {
-    fail<ShapeError>(
-        "{}: a mask of shape {} does not fit {}: it must broadcast, with the same rank or without "
-        "axis {}",
-        op_, mask.shape(), data_.shape(), axis_);
-  }
-  if (mask.dtype() == boolean || mask.size() == 0) return aligned;
-  for (const double value : {min(mask).item<double>(), max(mask).item<double>()}) {
-    if (!(value >= 0 && std::isfinite(value))) {
-      fail("{}: the mask holds {}, but its values must be finite and not negative", op_, value);
-    }
-  }
+  NDArray aligned = detail::aligned_mask(op_, mask, data_.shape(), axis_);
+  if (mask.dtype() != boolean) detail::checked_total(op_, "mask", mask, f64);
   return aligned;
 }
 

@@ -1,5 +1,6 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/fail.h>
+#include <nd/kernel/saved.h>
 #include <nd/nn/scalers.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
@@ -77,7 +78,7 @@ class SavedState {
   SavedState(std::string_view op, const ArrayMap& state) : op_(op), state_(state) {}
 
   [[nodiscard]] double number(const std::string& name) const {
-    const NDArray& value = find(name);
+    const NDArray value = find(name);
     if (value.size() != 1)
       fail("{}: '{}' must be one number, not of shape {}", op_, name, value.shape());
     return value.item<double>();
@@ -92,7 +93,7 @@ class SavedState {
 
   /// A copy of a vector as long as `sibling`. An empty one stands for a scaler that was not fitted.
   [[nodiscard]] NDArray vector(const std::string& name, const std::string& sibling) const {
-    const NDArray& value = find(name);
+    const NDArray value = find(name);
     if (value.rank() != 1 || value.shape() != find(sibling).shape()) {
       fail("{}: '{}' of shape {} must be a vector as long as '{}'", op_, name, value.shape(),
            sibling);
@@ -101,10 +102,8 @@ class SavedState {
   }
 
  private:
-  [[nodiscard]] const NDArray& find(const std::string& name) const {
-    const auto found = state_.find(name);
-    if (found == state_.end()) fail("{}: the state lacks '{}'", op_, name);
-    return found->second;
+  [[nodiscard]] NDArray find(const std::string& name) const {
+    return kernel::saved_array(op_, state_, name);
   }
 
   std::string_view op_;

@@ -45,17 +45,7 @@ Batch::Batch(const LossRule& loss, const NDArray& z, const Activation& activatio
 }
 
 void Batch::read_mask(const NDArray& given, const Activation& activation) {
-  const bool is_per_example = given.rank() + 1 == z.rank();
-  mask = is_per_example ? given.expand_dims(axis == no_axis ? 0 : axis) : given;
-  bool fits = mask.rank() == z.rank();
-  for (int i = 0; fits && i < z.rank(); ++i) fits = mask.dim(i) == z.dim(i) || mask.dim(i) == 1;
-  if (!fits) {
-    fail<ShapeError>(
-        "{}: the mask is {} for an output of {}: it must have a value for each example, or have "
-        "the "
-        "output's rank and broadcast to it",
-        loss.name, given.shape(), z.shape());
-  }
+  mask = aligned_mask(loss.name, given, z.shape(), axis == no_axis ? 0 : axis);
   if (mask_is_per_output() &&
       (loss.parts != LossRule::Parts::terms || activation.couples_outputs())) {
     fail<ShapeError>(

@@ -7,12 +7,13 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
-#include <nd/ops/index.h>
 #include <nd/ops/reduce.h>
 #include <nd/ops/shape.h>
 
+#include <cmath>
+
 #include "activations/rule.h"
-#include "masks.h"
+#include "losses/labels.h"
 
 namespace nd::nn::detail {
 namespace {
@@ -74,7 +75,6 @@ class Evaluation {
   [[nodiscard]] double run(const Activation& activation, LossOutputs outputs) const {
     const NDArray& z = batch_.z;
     const Role role = activation.rule().traits.role;
-    if (loss_.is(TermFormula::hinge) || loss_.is(TermFormula::squared_hinge)) check_signs();
     if (loss_.is(TermFormula::cross_entropy) && role == Role::log_softmax) {
       fail("{}: it takes probabilities, not their logarithms; softmax is computed in log space",
            loss_.name);
@@ -104,31 +104,31 @@ class Evaluation {
     return in_stages(activation, outputs);
   }
 
- private:
-  /// A label of 0 has no gradient, so one-hot labels would train only the positives.
-  void check_signs() const {
-    const NDArray is_fine = is_given(batch_.mask) ? logical_or(labels_, !batch_.mask) : labels_;
-    if (!all(is_fine).item<bool>())
-      fail("{}: a label is 0, but must be -1 or 1; for labels of 0 and 1, pass 2 * labels - 1",
-           loss_.name);
+  void check_labels() const {
+    const LabelRule rule =
+        loss_.parts == LossRule::Parts::whole_batch ? probabilities : label_rule(loss_.term);
+    if (rule.text == nullptr) return;
+    if (const auto bad =
+            first_outlier(loss_.name, labels_, batch_.mask, rule.allowed, batch_.dtype))
+      fail("{}: a label is {}, but must be {}", loss_.name, bad->value, rule.text);
   }
 
+ private:
   /// Logits without their activation would be clipped, or give NaN, and train nothing.
   void check_probabilities() const {
     const bool is_binary = loss_.is(TermFormula::binary_entropy);
     if (!is_binary && !loss_.is(TermFormula::cross_entropy) && !loss_.is(TermFormula::divergence))
       return;
     // The slack lets rounding and the steps of a gradient check pass.
-    constexpr double reach = 0.5 + 0.01;
-    const NDArray& z = batch_.z;
-    NDArray is_outside = abs(z - 0.5) > reach;
-    if (is_given(batch_.mask)) is_outside &= batch_.mask != 0;
-    if (!any(is_outside).item<bool>()) return;
+    constexpr Allowed nearly_probabilities{-0.01, 1.01};
+    const auto bad =
+        first_outlier(loss_.name, batch_.z, batch_.mask, nearly_probabilities, batch_.dtype);
+    // A NaN says that the model has diverged, and goes on into the score.
+    if (!bad || std::isnan(bad->value)) return;
     fail(
         "{}: a prediction is {}, but must be a probability from 0 to 1; for logits, pass the {} "
         "activation",
-        loss_.name, masked_select(z, is_outside).at<double>({0}),
-        is_binary ? "sigmoid" : "softmax");
+        loss_.name, bad->value, is_binary ? "sigmoid" : "softmax");
   }
 
   /// For an activation that cannot run within the loss's own pass.
@@ -257,8 +257,11 @@ class Evaluation {
 
 double evaluate(const Batch& batch, const NDArray& labels, const Activation& activation,
                 double divisor, LossOutputs outputs) {
-  const double total =
-      Evaluation(batch, labels, divisor, is_given(outputs.gradient)).run(activation, outputs);
+  const Evaluation evaluation(batch, labels, divisor, is_given(outputs.gradient));
+  // Term kernels answer an impossible label with NaN, so most calls need no pass over the labels.
+  if (outputs.is_callers || batch.loss.parts != LossRule::Parts::terms) evaluation.check_labels();
+  const double total = evaluation.run(activation, outputs);
+  if (std::isnan(total)) evaluation.check_labels();
   return divisor > 0 ? total / divisor : 0;
 }
 

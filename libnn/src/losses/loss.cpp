@@ -74,8 +74,8 @@ ScoreAndGradient Loss::score_and_gradient(const NDArray& labels, const NDArray& 
                                           Out out) const {
   const Batch batch(*rule_, z, activation, mask);
   ScoreAndGradient result{0, detail::result_like(name(), z, out)};
-  result.score =
-      evaluate(batch, labels, activation, batch.divisor(reduction()), {result.gradient, {}});
+  result.score = evaluate(batch, labels, activation, batch.divisor(reduction()),
+                          {result.gradient, {}, out.array() != nullptr});
   return result;
 }
 

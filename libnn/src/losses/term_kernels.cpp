@@ -3,13 +3,14 @@
 
 #include <nd/kernel/dispatch.h>
 
-#include "losses/kernels.h"
+#include "losses/labels.h"
 
 #define HWY_TARGET_INCLUDE "losses/term_kernels.cpp"
 #include <hwy/foreach_target.h>
 
 #include <nd/kernel/rows-inl.h>
 
+#include "allowed-inl.h"
 #include "decay-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -92,7 +93,8 @@ HWY_INLINE Term<V> term(V y, V a, const LossConstants& c) {
   }
 }
 
-/// Applies the mask, the weights and the divisor to a formula's terms.
+/// Applies the mask, the weights and the divisor to a formula's terms. An impossible label makes
+/// the total NaN, which spares a pass to check them.
 template <TermFormula formula>
 struct Weighted {
   using Parameters = LossConstants;
@@ -100,7 +102,11 @@ struct Weighted {
 
   template <class At>
   auto operator()(At at) const {
-    auto [value, slope] = term<formula>(at.load(labels), at.load(predictions), constants);
+    const auto label = at.load(labels);
+    auto [value, slope] = term<formula>(label, at.load(predictions), constants);
+    if constexpr (constexpr auto rule = nn::detail::label_rule(formula); rule.text != nullptr) {
+      value = where(is_among(label, rule.allowed), value, label.nan());
+    }
     if (at.has(mask) || at.has(weights)) {
       auto weight = at.has(mask) ? at.load(mask) : 1;
       if (at.has(weights)) weight *= at.load(weights);

@@ -161,6 +161,12 @@ TEST(Scalers, ConstantFeaturesStayFiniteAtAnyMagnitude) {
   EXPECT_TRUE(holds(scaler.transform(array({0.1, 1.1})), {0, 1}, 1e-15));
 }
 
+TEST(Scalers, AConstantStaysOneOverBatchesOfAnySize) {
+  StandardScaler scaler;
+  for (const int rows : {3, 1000, 77, 40'001}) scaler.partial_fit(full({rows, 3}, 0.1F));
+  EXPECT_TRUE(holds(scaler.transform(array({0.1F, 1.1F, -0.9F})), {0, 1, -1}, 1e-6));
+}
+
 TEST(Scalers, ALargeMeanCostsNoAccuracy) {
   const NDArray x = array({1e7F, 1e7F + 1});
   EXPECT_TRUE(holds(StandardScaler().fit(x).transform(x), {-1, 1}));

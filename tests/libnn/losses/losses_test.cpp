@@ -251,6 +251,36 @@ TEST(Loss, RefusesLogitsWithoutTheirActivation) {
               std::log(4.0), 1e-6);
 }
 
+TEST(Loss, RefusesImpossibleLabelsUnlessMaskedAndWritesNothing) {
+  const std::pair<std::string, float> mistakes[] = {
+      {"binary_xent", 2}, {"binary_xent", -1}, {"binary_xent", nan}, {"kld", 1.5}, {"kld", -1},
+      {"fmeasure", 2},    {"poisson", -1},     {"msle", -1},         {"hinge", 2}};
+  for (const auto& mistake : mistakes) {
+    for (const char* activation_name : {"identity", "sigmoid", "tanh"}) {
+      for (const int at : {0, 36}) {  // in a whole vector, and in the tail
+        const Loss f = loss(mistake.first);
+        const Activation last = activation(activation_name);
+        const NDArray z = full({37}, 0.5), labels = ones({37}), mask = ones({37});
+        labels(at).assign(mistake.second);
+        mask(at).assign(0);
+        const std::string words = f.name() + ": a label is";
+        EXPECT_TRUE(refuses([&] { return f.score(labels, z, last); }, words));
+        EXPECT_TRUE(refuses([&] { return f.gradient(labels, z, last, {}, z); }, words));
+        EXPECT_TRUE(matches(z, full({37}, 0.5)));
+        EXPECT_NEAR(f.score(labels, z, last, mask), f.score(ones({36}), z(range(0, 36)), last),
+                    1e-6);
+      }
+    }
+  }
+}
+
+TEST(Loss, ANanPredictionGivesANanScore) {
+  for (const char* name : {"identity", "sigmoid"}) {
+    EXPECT_TRUE(
+        std::isnan(losses::binary_xent().score(ones({2}), array({0.5F, nan}), activation(name))));
+  }
+}
+
 TEST(Loss, HingeRefusesLabelsOfZero) {
   const NDArray labels = array({0, 1}), z = array({-2.F, 0.25F});
   EXPECT_TRUE(refuses([&] { return losses::hinge().score(labels, z); }, "2 * labels - 1"));

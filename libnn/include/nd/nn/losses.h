@@ -32,7 +32,8 @@ struct ScoreAndGradient {
 /// whatever it holds, and its gradient is 0. Other mask values are weights.
 ///
 /// Throws ShapeError for labels or a mask that do not fit, ValueError for a negative or non-finite
-/// mask value, and IndexError for a bad class index in an unmasked example.
+/// mask value or an unmasked label that the loss cannot take, and IndexError for a bad class index
+/// in an unmasked example.
 class ND_API Loss {
  public:
   /// For the library. Get a loss from `loss`, `custom_loss` or namespace `losses`.
@@ -108,7 +109,7 @@ namespace losses {
 [[nodiscard]] ND_API Loss mae();
 /// `100 * mean(|y - a| / max(|y|, epsilon))`.
 [[nodiscard]] ND_API Loss mape(double epsilon = 1e-7);
-/// `mean(log((1 + a) / (1 + y))^2)`.
+/// `mean(log((1 + a) / (1 + y))^2)`, for labels above -1.
 [[nodiscard]] ND_API Loss msle();
 /// The mean of `d^2 / 2` where `d = |y - a|` is at most `delta`, else `delta * (d - delta / 2)`.
 [[nodiscard]] ND_API Loss huber(double delta = 1);
@@ -118,12 +119,12 @@ namespace losses {
 /// `mcxent` for labels that are class indices, shaped as `z` without its class axis or with 1
 /// there.
 [[nodiscard]] ND_API Loss sparse_mcxent(double label_smoothing = 0);
-/// `-sum(y * log(a) + (1 - y) * log(1 - a))`, in log space with sigmoid. With any other activation
-/// `a` is held within [clip, 1 - clip].
+/// `-sum(y * log(a) + (1 - y) * log(1 - a))`, for labels from 0 to 1. It is in log space with
+/// sigmoid; with any other activation `a` is held within [clip, 1 - clip].
 [[nodiscard]] ND_API Loss binary_xent(double label_smoothing = 0, double clip = 1e-5);
-/// `sum(y * log(y / a))`, with both held within [clip, 1].
+/// `sum(y * log(y / a))`, for labels from 0 to 1, with both held within [clip, 1].
 [[nodiscard]] ND_API Loss kld(double clip = 1e-5);
-/// `sum(a - y * log(a))`.
+/// `sum(a - y * log(a))`, for labels of at least 0.
 [[nodiscard]] ND_API Loss poisson();
 /// `sum(max(0, 1 - y * a))`, for labels of -1 or 1.
 [[nodiscard]] ND_API Loss hinge();

@@ -77,6 +77,8 @@ class ND_API ClassificationMetrics {
   [[nodiscard]] double count() const;
   /// One class against the rest. Throws IndexError.
   [[nodiscard]] Outcomes outcomes(Int label) const;
+  /// Those of every class, for the cost of one.
+  [[nodiscard]] std::vector<Outcomes> all_outcomes() const;
 
   /// The share of examples whose class was predicted.
   [[nodiscard]] double accuracy() const;
@@ -101,8 +103,6 @@ class ND_API ClassificationMetrics {
   [[nodiscard]] std::string report() const;
 
  private:
-  [[nodiscard]] std::vector<Outcomes> all_outcomes() const;
-
   std::int64_t classes_;
   ClassificationOptions options_;
   std::vector<double> confusion_;
