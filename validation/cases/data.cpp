@@ -119,6 +119,26 @@ void check_scaler(Trial& trial) {
                "reverted");
 }
 
+void check_image_scaler(Trial& trial) {
+  const int bits = static_cast<int>(trial.integer(1, 16));
+  const Real brightest = (1 << bits) - 1;
+  const NDArray pixels = trial.input(trial.shape(1), {0, double(brightest), false, true});
+  const nn::ImageScaler scaler({.low = -1, .high = 2, .bits = bits});
+  trial.expect(trial.call([&] { return scaler.transform(pixels); }),
+               transform(read(pixels), [&](Real x) { return 3 * x / brightest - 1; }),
+               {.ulp = 2, .scale = 2});
+}
+
+void check_vgg16_scaler(Trial& trial) {
+  const NDArray images = trial.input({trial.extent(4), 3, trial.extent()}, {0, 255});
+  const Tensor pixels = read(images);
+  const Real means[] = {123.68, 116.779, 103.939};
+  trial.expect(
+      trial.call([&] { return nn::vgg16_scaler().transform(images); }),
+      tabulate(pixels.shape, [&](const Position& at) { return pixels.at(at) - means[at[1]]; }),
+      {.ulp = 1, .scale = 128});
+}
+
 void check_classification(Trial& trial) {
   const Series data(trial, {0.5, 1}, {.low = 0, .high = 4, .whole = true}, /*masks_outputs=*/false);
   const std::int64_t top_n = trial.integer(1, data.columns);
@@ -197,6 +217,38 @@ void check_roc(Trial& trial) {
   trial.expect(got.pr_area(k), precision, {.ulp = 4, .scale = 1}, "PR area");
 }
 
+void check_calibration(Trial& trial) {
+  const Series data(trial, yes_or_no, {0, 1});
+  const std::int64_t bins = trial.integer(1, 12), columns = trial.integer(1, 20);
+  const auto got = data.stream(trial, nn::CalibrationMetrics({1, bins, columns}), data.label_array);
+  const std::int64_t k = trial.integer(0, data.columns - 1);
+  const auto bin_of = [](Real probability, std::int64_t count) {
+    return std::min(static_cast<std::int64_t>(probability * count), count - 1);
+  };
+  std::vector<std::vector<Entry>> binned(bins);
+  Tensor weights({bins}), predictions({bins}), positives({bins}), histogram({columns});
+  Real gaps = 0, total = 0;
+  for (const Entry& entry : data.column(k)) {
+    binned[bin_of(entry.value, bins)].push_back(entry);
+    weights[bin_of(entry.value, bins)] += entry.weight;
+    histogram[bin_of(entry.value, columns)] += entry.weight;
+    total += entry.weight;
+  }
+  for (std::int64_t bin = 0; bin < bins; ++bin) {
+    if (binned[bin].empty()) continue;
+    predictions[bin] = weighted_mean(binned[bin], [](const Entry& e) { return e.value; });
+    positives[bin] = weighted_mean(binned[bin], [](const Entry& e) { return e.label; });
+    gaps += weights[bin] * std::abs(predictions[bin] - positives[bin]);
+  }
+  const Tolerance of_a_mean{.ulp = 16, .scale = 1};
+  const nn::Reliability diagram = got.reliability(k);
+  trial.expect(diagram.weight, weights, {}, "weights");
+  trial.expect(diagram.mean_prediction, predictions, of_a_mean, "mean predictions");
+  trial.expect(diagram.fraction_positive, positives, of_a_mean, "fractions of positives");
+  trial.expect(got.histogram(k), histogram, {}, "histogram");
+  trial.expect(got.expected_error(k), gaps / total, of_a_mean, "expected error");
+}
+
 void check_regression(Trial& trial) {
   const Series data(trial, {}, {});
   const auto got = data.stream(trial, nn::RegressionMetrics({.axis = 1}), data.label_array);
@@ -228,9 +280,12 @@ const Family family("data", [](Table& table) {
   };
   add("StandardScaler", check_scaler<nn::StandardScaler>);
   add("MinMaxScaler", check_scaler<nn::MinMaxScaler>);
+  add("ImageScaler", check_image_scaler);
+  add("vgg16_scaler", check_vgg16_scaler);
   add("ClassificationMetrics", check_classification);
   add("BinaryMetrics", check_binary);
   add("RocMetrics", check_roc);
+  add("CalibrationMetrics", check_calibration);
   add("RegressionMetrics", check_regression);
 });
 

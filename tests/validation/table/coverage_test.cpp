@@ -1,7 +1,9 @@
-// Every public op, activation, loss and updater has a row in the case table.
+// Every public op, activation, loss, initialiser, scaler, metric and updater has a row in the case
+// table.
 
 #include <gtest/gtest.h>
 #include <nd/nn/activations.h>
+#include <nd/nn/init.h>
 #include <nd/nn/losses.h>
 #include <nd/updaters/updater.h>
 
@@ -29,18 +31,17 @@ std::string letters_of(const std::string& name) {
   return letters;
 }
 
-Names without_a_row(const Names& names) {
-  static const std::set<std::string> known = [] {
-    std::set<std::string> found;
-    for (const std::string& name : not_ops) found.insert(letters_of(name));
-    const Table table = Table::registered();
-    for (const auto& [family, row] : table.rows()) {
-      std::istringstream words(row.name.substr(0, row.name.find('.')) + " " + row.name + " " +
-                               row.covers);
-      for (std::string word; words >> word;) found.insert(letters_of(word));
-    }
-    return found;
-  }();
+/// Initialisers share names with ops, as "uniform" and "relu" do, so their rows count apart.
+Names without_a_row(const Names& names, bool are_initializers = false) {
+  static const Table table = Table::registered();
+  std::set<std::string> known;
+  for (const std::string& name : not_ops) known.insert(letters_of(name));
+  for (const auto& [family, row] : table.rows()) {
+    if ((family == "init") != are_initializers) continue;
+    std::istringstream words(row.name.substr(0, row.name.find('.')) + " " + row.name + " " +
+                             row.covers);
+    for (std::string word; words >> word;) known.insert(letters_of(word));
+  }
   Names missing;
   for (const std::string& name : names) {
     if (!known.contains(letters_of(name))) missing.push_back(name);
@@ -61,6 +62,17 @@ Names declared_in(const std::filesystem::path& header, const std::string& marker
     const std::size_t start = line.rfind(' ', end) + 1;
     if (line.compare(start, 8, "operator") != 0) names.push_back(line.substr(start, end - start));
   }
+  return names;
+}
+
+/// The classes that `header` exports.
+Names classes_in(const std::filesystem::path& header) {
+  std::ifstream stream(header);
+  Names names;
+  for (std::string word, previous; stream >> word; previous = word) {
+    if (previous == "class" && word == "ND_API") stream >> names.emplace_back();
+  }
+  EXPECT_FALSE(names.empty()) << header;
   return names;
 }
 
@@ -97,6 +109,17 @@ TEST(Coverage, EveryActivationHasARow) {
 }
 
 TEST(Coverage, EveryLossHasARow) { EXPECT_EQ(joined(without_a_row(nn::loss_names())), ""); }
+
+TEST(Coverage, EveryInitializerHasARow) {
+  EXPECT_EQ(joined(without_a_row(nn::initializer_names(), true)), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "init.h", "ND_API NDArray "), true)), "");
+}
+
+TEST(Coverage, EveryScalerAndMetricHasARow) {
+  EXPECT_EQ(joined(without_a_row(classes_in(libnn / "metrics.h"))), "");
+  EXPECT_EQ(joined(without_a_row(classes_in(libnn / "scalers.h"))), "Scaler ");  // their base
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "scalers.h"))), "");
+}
 
 TEST(Coverage, EveryUpdaterHasARow) { EXPECT_EQ(joined(without_a_row(updaters::names())), ""); }
 
