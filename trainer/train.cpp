@@ -48,7 +48,11 @@ class Run {
     // Only the first rank needs the folder, and all start from the same bits on any CPU.
     Archive start = training_.checkpoint();
     ranks.broadcast(start);
-    training_.restore(start);
+    try {
+      training_.restore(start);
+    } catch (const Error& error) {
+      fail("rank {} disagrees with the first: {}", ranks.rank(), error.what());
+    }
   }
 
   int finish() {

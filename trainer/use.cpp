@@ -13,33 +13,42 @@
 #include <filesystem>
 
 #include "commands.h"
+#include "config/config.h"
 #include "model/evaluation.h"
-#include "run/training.h"
+#include "run/ranks.h"
 
 namespace nd::trainer {
 namespace {
 
-// The test data of a config, or what it holds out.
-Examples test_examples(const Model& model, const Config& config) {
-  if (!config.test_source && config.holdout == 0)
-    config.training_source.refuse("there is neither data.test nor data.holdout to evaluate on");
-  const Records records =
-      model.read(config.test_source ? config.test_source : config.training_source, true);
-  return model.encoding().encode(records, config.test_source
-                                              ? arange(records.count)
-                                              : split_rows(config, records.count).held_out);
+Examples all_examples(const Model& model, const Value& source) {
+  const Records records = model.read(source, /*with_labels=*/true);
+  return model.encoding().encode(records, arange(records.count));
+}
+
+// The model says which rows those were: the config's seed may not be the one that it trained with.
+Examples held_out_examples(const Model& model, const Value& source) {
+  const Holdout& holdout = model.provenance().holdout();
+  if (holdout.share == 0)
+    source.refuse("there is no data.test, and the model was trained without data.holdout");
+  const Records records = model.read(source, /*with_labels=*/true);
+  return source.blame([&] {
+    const Rows rows = holdout.split(records.count);
+    model.provenance().check_unchanged({holdout, model.encoding().encode(records, rows.train)});
+    return model.encoding().encode(records, rows.held_out);
+  });
 }
 
 Examples examples_to_evaluate(const Model& model, const Arguments& arguments) {
   if (arguments.data.ends_with(".toml")) {
     if (!arguments.labels.empty()) fail("--labels goes with a data file, not with a config");
-    return test_examples(model, read_config(arguments.data, arguments.overrides));
+    const Config config = read_config(arguments.data, arguments.overrides);
+    return config.test_source ? all_examples(model, config.test_source)
+                              : held_out_examples(model, config.training_source);
   }
   Value source = source_for(model.description(), arguments.data, arguments.overrides);
   if (!arguments.labels.empty())
     source.set({.kind = Value::Kind::text, .key = "labels_file", .characters = arguments.labels});
-  const Records records = model.read(source, true);
-  return model.encoding().encode(records, arange(records.count));
+  return all_examples(model, source);
 }
 
 // The output at the last token of each text.
@@ -108,7 +117,7 @@ void eval_command(const Arguments& arguments) {
 
 void predict_command(const Arguments& arguments) {
   const std::string& output = arguments.output;
-  for (const std::string& input : {arguments.data, arguments.model}) {
+  for (const std::string& input : {arguments.data, model_file(arguments.model)}) {
     std::error_code absent;
     if (std::filesystem::equivalent(input, output, absent))
       fail("--output would replace '{}'", input);

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/text.h"
 #include "config/value.h"
-#include "data/text.h"
 
 namespace nd::trainer {
 namespace {

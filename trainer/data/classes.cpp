@@ -11,7 +11,7 @@
 #include <map>
 #include <set>
 
-#include "data/text.h"
+#include "base/text.h"
 
 namespace nd::trainer {
 namespace {

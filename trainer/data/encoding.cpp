@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "archive.h"
+#include "base/archive.h"
+#include "base/checksum.h"
+#include "base/text.h"
 #include "data/classes.h"
-#include "data/text.h"
 
 namespace nd::trainer {
 namespace {
@@ -42,9 +43,9 @@ std::unique_ptr<nn::Scaler> make_scaler(std::size_t scaling, const NDArray& a = 
 
 NDArray scaled(const nn::Scaler* scaler, const NDArray& a, DType dtype) {
   if (scaler == nullptr) return a.as(dtype);
-  // Wide values are shifted before they are narrowed, so that a large mean costs no accuracy.
-  const bool is_wide = dtype == f64 || (itemsize(a.dtype()) > 2 && a.dtype() != f32);
-  return scaler->transform(is_wide ? a.as(f64) : is_floating(a.dtype()) ? a.as(f32) : a).as(dtype);
+  // The scaler gives floats their own dtype and integers f32, and narrowing must come after it.
+  const bool widens = dtype == f64 || is_floating(a.dtype());
+  return scaler->transform(widens ? a.as(promote(a.dtype(), dtype)) : a).as(dtype);
 }
 
 Shape shape_of_one(const NDArray& a) {
@@ -119,8 +120,7 @@ Encoding::Encoding(const Value& data, Task task, const Records& records, const N
 
 Encoding::Encoding(const Value& data, const ArrayMap& state) {
   const auto names = [&](const std::string& key) { return unpack(entry(state, "names." + key)); };
-  const std::string kinds_key = "names.kinds";
-  const NDArray& kinds = entry(state, kinds_key);
+  const NDArray kinds = entry(state, "names.kinds");
   task_ = static_cast<Task>(kinds.at<std::uint8_t>({0}));
   scaling_ = kinds.at<std::size_t>({1});
   label_width_ = kinds.at<std::int64_t>({2});

@@ -7,7 +7,8 @@
 
 #include <algorithm>
 
-#include "data/text.h"
+#include "base/checksum.h"
+#include "base/text.h"
 
 namespace nd::trainer {
 namespace {
@@ -115,15 +116,15 @@ std::string Records::place_of_label(std::int64_t row) const {
   return labels_file.empty() ? place(row) : fmt::format("'{}': row {}", labels_file, row);
 }
 
-std::int64_t rows_at_once(const NDArray& a) {
-  constexpr std::int64_t elements = 1 << 20;
-  return std::max<std::int64_t>(elements * a.dim(0) / std::max<std::int64_t>(a.size(), 1), 1);
-}
-
 Records read_records(const Value& source, Labels labels, const Header* known) {
   Records records{.file = source.need("file").path()};
   const Format format = format_of(source, records.file);
   if (known == nullptr) refuse_unused_keys(source, format);
+  // Otherwise the reader would meet the classes first, and complain that they are not numbers.
+  if (format == Format::csv && labels != Labels::none && !source["label"] &&
+      !source["labels_file"] && !source["text"]) {
+    source.refuse("'{}' has no labels; set label", records.file);
+  }
   if (format == Format::csv) read_table(source, labels, known, records);
   if (format == Format::text) read_lines(records);
   if (format == Format::archive) read_archive(source, labels, records);

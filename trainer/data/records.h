@@ -44,7 +44,4 @@ enum class Labels : std::uint8_t { none, classes, numbers };
 /// The part of `read_records` for CSV.
 void read_table(const Value& source, Labels labels, const Header* known, Records& records);
 
-/// How many rows of `a` to handle at once, so that memory does not grow with a mapped file.
-[[nodiscard]] std::int64_t rows_at_once(const NDArray& a);
-
 }  // namespace nd::trainer

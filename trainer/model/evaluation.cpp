@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/text.h"
+#include "base/text.h"
 
 namespace nd::trainer {
 namespace {
@@ -38,8 +38,9 @@ std::string rounded(double value) { return fmt::format("{:.4f}", value); }
 std::string class_details(const nn::ClassificationMetrics& metrics, const Names& classes) {
   std::vector<Names> scores{{"class", "precision", "recall", "f1"}}, counts{{""}};
   const NDArray confusion = metrics.confusion();
+  const std::vector<nn::Outcomes> outcomes = metrics.all_outcomes();
   for (std::size_t i = 0; i < classes.size(); ++i) {
-    const nn::Outcomes own = metrics.outcomes(i);
+    const nn::Outcomes& own = outcomes[i];
     scores.push_back(
         {classes[i], rounded(own.precision()), rounded(own.recall()), rounded(own.f_score())});
     counts.front().push_back(classes[i]);

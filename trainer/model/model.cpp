@@ -30,9 +30,10 @@ Value description_in(const Archive& archive, const std::string& name) {
 
 }  // namespace
 
-Model::Model(Value description, Encoding encoding, Random& rng)
+Model::Model(Value description, Encoding encoding, const Provenance& provenance, Random& rng)
     : description_(std::move(description)),
       encoding_(std::move(encoding)),
+      provenance_(provenance),
       objective_(description_.need("model")),
       dtype_(description_["model"]["precision"].choice({"f32", "f64"}) == 0 ? f32 : f64),
       network_(build_network(description_, encoding_, rng)) {
@@ -71,13 +72,17 @@ void Model::check_output() const {
       network_.output, wanted, encoding_.classes().front(), encoding_.classes().back());
 }
 
+std::string model_file(const std::string& path) {
+  return std::filesystem::is_directory(path) ? path + '/' + model_file_name : path;
+}
+
 Model Model::load(const std::string& path) {
-  const std::string file =
-      std::filesystem::is_directory(path) ? path + '/' + model_file_name : path;
+  const std::string file = model_file(path);
   const Archive archive = load_archive(file);
   const Value description = description_in(archive, file);
   Random rng(0);
-  Model model(description, Encoding(description["data"], section(archive.arrays, "data.")), rng);
+  Model model(description, Encoding(description["data"], section(archive.arrays, "data.")),
+              Provenance(section(archive.arrays, "trained_on.")), rng);
   model.layers().load_state(section(archive.arrays, "network."));
   return model;
 }
@@ -86,6 +91,7 @@ Archive Model::archive() const {
   Archive archive{.metadata = {{"description", to_toml(description_)}}};
   add_section(archive.arrays, "network.", layers().state());
   add_section(archive.arrays, "data.", encoding_.state());
+  add_section(archive.arrays, "trained_on.", provenance_.state());
   return archive;
 }
 
@@ -97,6 +103,7 @@ void Model::restore(const Archive& archive) {
     if (!array_equal(array, entry(saved, "names." + name)))
       fail("the training data has changed in its {}", name);
   }
+  Provenance(section(archive.arrays, "trained_on.")).check_unchanged(provenance_);
   layers().load_state(section(archive.arrays, "network."));
   encoding_ = Encoding(description_["data"], saved);
 }

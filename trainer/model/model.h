@@ -2,7 +2,8 @@
 
 #include <nd/core/function_ref.h>
 
-#include "archive.h"
+#include "base/archive.h"
+#include "data/provenance.h"
 #include "model/network.h"
 #include "model/objective.h"
 
@@ -18,13 +19,13 @@ struct BatchLoss {
 class Model {
  public:
   /// A model with fresh weights. Refuses a network whose output does not suit the labels.
-  Model(Value description, Encoding encoding, Random& rng);
+  Model(Value description, Encoding encoding, const Provenance& provenance, Random& rng);
   /// The model in a file, or in a run's folder.
   [[nodiscard]] static Model load(const std::string& path);
 
   /// A copy of the description, the weights and the encoding.
   [[nodiscard]] Archive archive() const;
-  /// Takes the weights and scaling from an archive. Refuses that of a different model.
+  /// Takes the weights and scaling from an archive. Refuses that of another model or other data.
   void restore(const Archive& archive);
 
   /// Reads a file other than the training data.
@@ -41,6 +42,7 @@ class Model {
 
   [[nodiscard]] const Value& description() const { return description_; }
   [[nodiscard]] const Encoding& encoding() const { return encoding_; }
+  [[nodiscard]] const Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Objective& objective() const { return objective_; }
   [[nodiscard]] nn::Module& layers() const { return *network_.layers; }
   [[nodiscard]] bool has_batch_norm() const { return network_.has_batch_norm; }
@@ -50,6 +52,7 @@ class Model {
 
   Value description_;
   Encoding encoding_;
+  Provenance provenance_;
   Objective objective_;
   DType dtype_;
   Network network_;
@@ -57,5 +60,8 @@ class Model {
 
 /// The name of the model's file in a run's folder.
 inline constexpr const char* model_file_name = "model.safetensors";
+
+/// The model's file, given that or a run's folder.
+[[nodiscard]] std::string model_file(const std::string& path);
 
 }  // namespace nd::trainer

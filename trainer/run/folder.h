@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "archive.h"
+#include "base/archive.h"
 #include "run/history.h"
 
 namespace nd::trainer {

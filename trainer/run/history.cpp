@@ -97,7 +97,7 @@ ArrayMap History::state() const {
   return state;
 }
 
-void History::add(const std::vector<std::pair<std::string, double>>& measures) {
+void History::add(const Scores& measures) {
   for (const auto& [name, value] : measures) {
     measures_[name].resize(epochs_, NAN);
     measures_[name].push_back(std::isfinite(value) ? value : NAN);

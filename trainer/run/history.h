@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "model/evaluation.h"
+
 namespace nd::trainer {
 
 /// What was measured in each epoch so far.
@@ -14,7 +16,7 @@ class History {
   [[nodiscard]] ArrayMap state() const;
 
   /// Adds an epoch. A measure that other epochs have and this one lacks is NaN.
-  void add(const std::vector<std::pair<std::string, double>>& measures);
+  void add(const Scores& measures);
   [[nodiscard]] std::int64_t epochs() const { return epochs_; }
 
   /// A line of JSON for each epoch from `first` on, counting from 0.

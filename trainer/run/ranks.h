@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive.h"
+#include "base/archive.h"
 
 namespace nd::trainer {
 

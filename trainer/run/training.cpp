@@ -4,25 +4,15 @@
 #include <nd/ops/compare.h>
 #include <nd/ops/create.h>
 #include <nd/ops/reduce.h>
-#include <nd/ops/sort.h>
 #include <nd/runtime/simd.h>
 #include <nd/runtime/threads.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "model/evaluation.h"
 #include "run/progress.h"
 
 namespace nd::trainer {
-
-Rows split_rows(const Config& config, std::int64_t count) {
-  if (config.holdout == 0) return {arange(count)};
-  const nn::DataSet shuffled{Random(config.seed).permutation(count)};
-  const nn::DataSplit split =
-      config.training_source["holdout"].blame([&] { return shuffled.split(1 - config.holdout); });
-  return {sort(split.train.features), sort(split.test.features)};
-}
 
 Training::Training(const Config& config, const Ranks& ranks)
     : config_(config),
@@ -36,14 +26,15 @@ Training::Training(const Config& config, const Ranks& ranks)
     description["model"]["loss"].refuse("it takes a batch as a whole, so ranks cannot share one");
 
   const Records records = read_records(config.training_source, objective.label_kind(), nullptr);
-  const Rows rows = split_rows(config, records.count);
-  model_.emplace(description,
-                 Encoding(description["data"], objective.task_for(records), records, rows.train),
-                 rng_);
+  const Holdout holdout{config.holdout, config.seed};
+  const Rows rows =
+      config.training_source["holdout"].blame([&] { return holdout.split(records.count); });
+  Encoding fitted(description["data"], objective.task_for(records), records, rows.train);
+  train_ = fitted.encode(records, rows.train);
+  model_.emplace(description, std::move(fitted), Provenance(holdout, train_), rng_);
   model_->layers().use_random(step_rng_);
 
   const Encoding& encoding = model_->encoding();
-  train_ = encoding.encode(records, rows.train);
   if (!ranks.is_first()) return;
   if (rows.held_out.defined()) test_ = encoding.encode(records, rows.held_out);
   if (config.test_source) {
@@ -72,8 +63,7 @@ Archive Training::checkpoint() const {
   add_section(archive.arrays, "random.", rng_.state());
   add_section(archive.arrays, "history.", history_.state());
   add_section(archive.arrays, "run.",
-              {{"examples", scalar(train_.size())},
-               {"epoch", scalar(position_.epoch)},
+              {{"epoch", scalar(position_.epoch)},
                {"batch", scalar(position_.batch)},
                {"batch_size", scalar(position_.batch_size)},
                {"loss_total", scalar(position_.loss_total)},
@@ -87,9 +77,6 @@ void Training::restore(const Archive& checkpoint) {
   const auto count = [&](const char* name) { return entry(arrays, name).item<std::int64_t>(); };
   const auto real = [&](const char* name) { return entry(arrays, name).item<double>(); };
   model_->restore(checkpoint);
-  if (count("run.examples") != train_.size())
-    fail("the training data has changed from {} examples to {}", count("run.examples"),
-         train_.size());
   updater_.load_state(section(arrays, "updater."));
   rng_.load_state(section(arrays, "random."));
   history_ = History(section(arrays, "history."));

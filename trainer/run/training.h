@@ -3,18 +3,11 @@
 #include <nd/random.h>
 
 #include "config/config.h"
-#include "model/model.h"
+#include "model/evaluation.h"
 #include "run/history.h"
 #include "run/ranks.h"
 
 namespace nd::trainer {
-
-/// The rows of the training file to learn from, and those that `data.holdout` keeps back.
-struct Rows {
-  NDArray train;
-  NDArray held_out;
-};
-[[nodiscard]] Rows split_rows(const Config& config, std::int64_t count);
 
 /// How far a run has come.
 struct Position {
@@ -36,7 +29,7 @@ class Training {
 
   /// A copy of the whole state, which includes `model().archive()`.
   [[nodiscard]] Archive checkpoint() const;
-  /// Goes on from a checkpoint. Refuses that of another model, updater or number of examples.
+  /// Goes on from a checkpoint. Refuses that of another model, another updater or other data.
   void restore(const Archive& checkpoint);
   /// A sentence for each way in which this run differs from the one that wrote `checkpoint`.
   [[nodiscard]] Names changes_since(const Archive& checkpoint) const;
@@ -45,7 +38,7 @@ class Training {
   int step(int signal);
   [[nodiscard]] bool is_epoch_done() const;
   /// Tests the model on the first rank, moves on to the next epoch and returns the measures.
-  std::vector<std::pair<std::string, double>> end_epoch();
+  Scores end_epoch();
 
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const Position& position() const { return position_; }

@@ -27,6 +27,22 @@ TEST_F(Config, ARunLeavesItsResults) {
   EXPECT_TRUE(run("eval 2024 a.toml data.holdout=0.2").says("examples 12"));
 }
 
+TEST_F(Config, EvalTakesTheRowsThatTheModelHeldOut) {
+  const Outcome trained = train("data.holdout=0.2 train.seed=1");
+  EXPECT_NEAR(run("eval run a.toml data.holdout=0.2").number("loss"), trained.number("test_loss"),
+              1e-4);
+  const std::string rows = content("spots.csv");
+  file("spots.csv", rows + "100,0,冬\n");
+  EXPECT_TRUE(run("eval run a.toml").refused("from 49 examples to 50"));
+  ASSERT_TRUE(train().succeeded());
+  EXPECT_TRUE(run("eval run a.toml data.holdout=0.2").refused("trained without data.holdout"));
+}
+
+TEST_F(Config, AMissingLabelIsNamedAsTheCause) {
+  file("a.toml", config("[2, 3]", "file = 'spots.csv'"));
+  EXPECT_TRUE(train().refused("has no labels; set label"));
+}
+
 TEST_F(Config, MistakesAreReportedWithTheirLineBeforeTraining) {
   const std::pair<std::string, std::string> mistakes[] = {
       {"sead = 1", "a.toml:10: train.sead: unknown key 'sead'; did you mean 'seed'?"},

@@ -53,6 +53,15 @@ TEST_F(Ranks, ResumeBitForBit) {
   EXPECT_TRUE(run("train a.toml output.dir=parts --resume").says("ranks changed from 2 to 1"));
 }
 
+TEST_F(Ranks, MustHaveTheSameData) {
+  std::string edited = content("spots.csv");
+  edited[edited.rfind('.') + 1] ^= 1;  // one digit
+  file("other.csv", edited);
+  const Outcome outcome =
+      launch("-n 1 \"$TRAIN\" train a.toml : -n 1 \"$TRAIN\" train a.toml data.file=other.csv");
+  EXPECT_NE(outcome.errors.find("rank 1 disagrees"), std::string::npos) << outcome.errors;
+}
+
 TEST_F(Ranks, AFailureOnOneEndsAll) {
   const Outcome outcome =
       launch("-n 1 \"$TRAIN\" train a.toml : -n 1 \"$TRAIN\" train a.toml data.file=absent.csv");

@@ -35,6 +35,27 @@ TEST_F(Readers, ASpreadsheetsFileGivesTheSameWeights) {
   EXPECT_TRUE(same_weights("run", "clean"));
 }
 
+TEST_F(Readers, ASpaceMayFollowEachComma) {
+  std::string rows = "x, kind, y\n";
+  for (int i = 0; i < 60; ++i) rows += fmt::format("{}.5, {}, {}\n", i, kinds[i % 3], i % 7);
+  file("spots.csv", rows);
+  EXPECT_TRUE(train().says("60 examples"));
+}
+
+TEST_F(Readers, PredictDoesNotWriteOverItsModel) {
+  ASSERT_TRUE(train().succeeded());
+  EXPECT_TRUE(run("predict run spots.csv -o run/model.safetensors").refused("would replace"));
+}
+
+TEST_F(Readers, LinesMayBeGzipped) {
+  save(path("lines.csv.gz"), arange(5));
+  file("lines.txt.gz", content("lines.csv.gz"));
+  file("a.toml", config("[{ type = 'embedding', outputs = 2 }, 'dense']", "file = 'lines.txt.gz'"));
+  EXPECT_TRUE(train().says("5 examples"));
+  file("lines.txt.gz", content("lines.csv.gz").substr(0, 15));
+  EXPECT_TRUE(train().refused("unexpected end of file"));
+}
+
 TEST_F(Readers, AnAccentIsTheSameInEitherUnicodeForm) {
   file("spots.csv", content("spots.csv") + "100,0,e\u0301te\u0301\n");
   EXPECT_TRUE(train().says("classes: =fall, été, 冬\n"));

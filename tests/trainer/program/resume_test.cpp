@@ -84,6 +84,19 @@ TEST_F(Resume, ChangesAreReportedOrRefused) {
   EXPECT_TRUE(run(endless("train.epochs=5")).refused("checkpoint.safetensors"));
 }
 
+TEST_F(Resume, OtherValuesOrAnotherSplitAreRefused) {
+  ASSERT_TRUE(train("data.holdout=0.2", "broken").succeeded());
+  const std::string resume = endless("train.epochs=4 data.holdout=0.2"),
+                    rows = content("spots.csv");
+  EXPECT_TRUE(run(resume + " train.seed=1").refused("other rows would be held out"));
+  std::string edited = rows;
+  edited[edited.rfind('.') + 1] ^= 1;  // one digit
+  file("spots.csv", edited);
+  EXPECT_TRUE(run(resume).refused("changed in its values"));
+  file("spots.csv", "# the same numbers\n" + rows);
+  EXPECT_TRUE(run(resume).says("epoch 4/4"));
+}
+
 TEST_F(Resume, FailuresKeepTheLastGoodCheckpoint) {
   ASSERT_TRUE(train("", "broken").succeeded());
   const std::string good = content("broken/checkpoint.safetensors");

@@ -17,7 +17,7 @@ void save_archive(const std::string& path, std::string_view kind, Archive archiv
 [[nodiscard]] Archive load_archive(const std::string& path);
 
 /// The array called `name`, which must be there.
-[[nodiscard]] const NDArray& entry(const ArrayMap& arrays, const std::string& name);
+[[nodiscard]] NDArray entry(const ArrayMap& arrays, const std::string& name);
 
 /// Adds `part` to `arrays`, with `prefix` before its names.
 void add_section(ArrayMap& arrays, const std::string& prefix, const ArrayMap& part);

@@ -1,7 +1,9 @@
-#include "archive.h"
+#include "base/archive.h"
 
 #include <nd/kernel/fail.h>
-#include <zlib.h>
+#include <nd/kernel/saved.h>
+
+#include "base/checksum.h"
 
 namespace nd::trainer {
 namespace {
@@ -10,21 +12,15 @@ constexpr std::string_view format_version = "1";
 
 // safetensors has no checksum of its own, so a flipped bit would load as a different weight.
 std::string checksum(const Archive& archive) {
-  uLong crc = 0;
-  const auto add = [&](std::string_view bytes) {
-    if (!bytes.empty())
-      crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  };
+  Checksum sum;
   for (const auto& [key, value] : archive.metadata) {
-    if (key != "crc32") add(key + '=' + value);
+    if (key != "crc32") sum.add(key + '=' + value);
   }
   for (const auto& [name, array] : archive.arrays) {
-    add(fmt::format("{} {} {}", name, array.dtype(), array.shape()));
-    const NDArray dense = array.contiguous();
-    add({static_cast<const char*>(dense.raw_data()),
-         static_cast<std::size_t>(dense.size() * itemsize(dense.dtype()))});
+    sum.add(name);
+    sum.add(array);
   }
-  return fmt::format("{:08x}", crc);
+  return fmt::format("{:08x}", sum.value());
 }
 
 }  // namespace
@@ -49,10 +45,8 @@ Archive load_archive(const std::string& path) {
   return archive;
 }
 
-const NDArray& entry(const ArrayMap& arrays, const std::string& name) {
-  const auto found = arrays.find(name);
-  if (found == arrays.end()) fail<IoError>("the saved file lacks the array '{}'", name);
-  return found->second;
+NDArray entry(const ArrayMap& arrays, const std::string& name) {
+  return kernel::saved_array("the saved file", arrays, name);
 }
 
 void add_section(ArrayMap& arrays, const std::string& prefix, const ArrayMap& part) {

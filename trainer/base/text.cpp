@@ -1,13 +1,13 @@
-#include "data/text.h"
+#include "base/text.h"
 
 #include <nd/kernel/fail.h>
 #include <utf8proc.h>
+#include <zlib.h>
 
 #include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <memory>
 
 namespace nd::trainer {
@@ -31,18 +31,22 @@ std::string folded(std::string_view text) {
 }
 
 std::string read_text(const std::string& path, std::size_t most_bytes) {
-  std::ifstream file(path, std::ios::binary);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (file == nullptr) fail<IoError>("cannot read '{}': {}", path, std::strerror(errno));
   std::string text;
   char previous = '\0';
-  for (char block[1 << 14]; file.read(block, sizeof block).gcount() > 0;) {
-    for (const char c : std::string_view(block, file.gcount())) {
+  char block[1 << 14];
+  for (int count = 0; (count = gzread(file.get(), block, sizeof block)) > 0;) {
+    for (const char c : std::string_view(block, count)) {
       if (c == '\0') fail<IoError>("'{}' has NUL bytes; save it as UTF-8 text, not UTF-16", path);
       if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
       previous = c;
     }
     if (text.size() > most_bytes) fail<IoError>("'{}' is over {} bytes long", path, most_bytes);
   }
-  if (!file.eof()) fail<IoError>("cannot read '{}': {}", path, std::strerror(errno));
+  int status = Z_OK;
+  const std::string_view cause = gzerror(file.get(), &status);  // it starts with the path
+  if (status != Z_OK) fail<IoError>("cannot read {}", cause);
   if (text.starts_with("\uFEFF")) text.erase(0, 3);
   return text;
 }

@@ -7,7 +7,8 @@
 
 namespace nd::trainer {
 
-/// A UTF-8 file's text, without a byte-order mark and with "\n" at its line ends.
+/// The text of a UTF-8 file, which may be gzipped, without a byte-order mark and with "\n" at its
+/// line ends.
 [[nodiscard]] std::string read_text(const std::string& path, std::size_t most_bytes = SIZE_MAX);
 
 /// The UTF-8 characters of `text`.
