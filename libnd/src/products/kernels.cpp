@@ -16,8 +16,6 @@ namespace {
 using kernel::Gemm;
 using std::int64_t;
 
-constexpr bool has_32_registers = HWY_MAX_BYTES == 64 || HWY_ARCH_ARM_A64;
-
 // A tile's sums, one row of B and one value of A must fit the registers together.
 template <class T>
 constexpr int widest_tile = has_32_registers && std::is_floating_point_v<T> ? 4 : 2;

@@ -18,8 +18,9 @@ namespace {
 
 using nn::conv::Product;
 
-/// The bytes of `b` that are packed at a time. They stay in L1 while the rows of `a` stream by.
-constexpr std::int64_t panel_bytes = 24 << 10;
+/// The most rows of `b` that are packed at a time. They stay in L1 while the rows of `a` stream by,
+/// and their terms are summed apart, because rounding errors grow with the length of a chain.
+constexpr std::int64_t panel_depth = 128;
 
 /// A slice of a product's depth, over the columns that one register block spans.
 template <class T>
@@ -109,7 +110,7 @@ struct Blocks {
                                             T* packed) {
     const auto row_offsets = product.row_offsets(), depth_offsets = product.depth_offsets();
     const std::int64_t depth = std::ssize(depth_offsets);
-    const std::int64_t panels = kernel::ceil_div(depth, panel_bytes / (width * sizeof(T)));
+    const std::int64_t panels = kernel::ceil_div(depth, panel_depth);
     const std::int64_t step = kernel::ceil_div(depth, panels);
     for (; column + (vectors > 1 ? width : 1) <= product.columns; column += width) {
       const std::int64_t columns = std::min(width, product.columns - column);
@@ -143,12 +144,12 @@ struct Blocks {
 
 template <class T>
 void direct_as(const Product& product) {
-  const kernel::Scratch space(panel_bytes);
+  const kernel::Scratch space(panel_depth * 4 * sizeof(Vec<T>));
   T* packed = space.data<T>();
-  constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
   std::int64_t column = 0;
   if constexpr (has_32_registers) column = Blocks<T, 6, 4, false>::multiply(product, 0, packed);
-  column = Blocks < T, has_32_registers ? 8 : 6, 2, false > ::multiply(product, column, packed);
+  constexpr int rows = has_32_registers ? 8 : 6;
+  column = Blocks<T, rows, 2, false>::multiply(product, column, packed);
   Blocks<T, 8, 1, false>::multiply(product, column, packed);
 }
 

@@ -21,6 +21,9 @@ namespace nd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// True if the target has 32 vector registers, and not 16.
+inline constexpr bool has_32_registers = HWY_MAX_BYTES == 64 || HWY_ARCH_ARM_A64;
+
 /// The result of comparing two Vec<T>.
 template <class T>
 struct Mask {
@@ -34,6 +37,9 @@ struct Vec {
   using Tag = hn::ScalableTag<T>;
   using Raw = hn::Vec<Tag>;
   static constexpr std::int64_t lanes = HWY_MAX_BYTES / sizeof(T);
+  /// True if part of a vector is loaded or stored by one instruction, and not through a buffer.
+  static constexpr bool masks_memory =
+      !HWY_MEM_OPS_MIGHT_FAULT || (HWY_TARGET == HWY_AVX2 && sizeof(T) >= 4);
 
   Raw raw;
 
@@ -47,6 +53,13 @@ struct Vec {
 
   /// Loads `count` <= `lanes` values, touching no memory beyond them. The other lanes are 0.
   static HWY_INLINE Vec load(const T* source, std::int64_t count) {
+#if HWY_TARGET == HWY_AVX2
+    // Highway's own masked load reads the whole vector on this target.
+    if constexpr (masks_memory) {
+      const auto* words = reinterpret_cast<const float*>(source);
+      return hn::BitCast(Tag(), hn::Vec256<float>{_mm256_maskload_ps(words, first_words(count))});
+    }
+#endif
 #if HWY_MEM_OPS_MIGHT_FAULT
     T padded[lanes] = {};
     std::memcpy(padded, source, static_cast<std::size_t>(count) * sizeof(T));
@@ -58,6 +71,12 @@ struct Vec {
 
   /// Stores the first `count` <= `lanes` values, touching no memory beyond them.
   HWY_INLINE void store(T* destination, std::int64_t count) const {
+#if HWY_TARGET == HWY_AVX2
+    if constexpr (masks_memory) {
+      return _mm256_maskstore_ps(reinterpret_cast<float*>(destination), first_words(count),
+                                 hn::BitCast(hn::Full256<float>(), raw).raw);
+    }
+#endif
 #if HWY_MEM_OPS_MIGHT_FAULT
     T padded[lanes];
     store(padded);
@@ -76,6 +95,13 @@ struct Vec {
   static HWY_INLINE Vec iota() { return hn::Iota(Tag(), 0); }
   static HWY_INLINE Vec infinity() { return std::numeric_limits<T>::infinity(); }
   static HWY_INLINE Vec nan() { return std::numeric_limits<T>::quiet_NaN(); }
+
+#if HWY_TARGET == HWY_AVX2
+ private:
+  static HWY_INLINE __m256i first_words(std::int64_t count) {
+    return hn::BitCast(hn::Full256<std::int32_t>(), hn::VecFromMask(Tag(), first(count).raw)).raw;
+  }
+#endif
 };
 
 template <class T>
