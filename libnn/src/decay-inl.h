@@ -1,5 +1,5 @@
-// exp and log1p for the arguments that stable formulas give them, where they need no special cases
-// and take about half the instructions. Compiled once per target.
+// exp and log1p as stable formulas use them, where they need no special cases and take about half
+// the instructions. Compiled once per target.
 
 #if defined(ND_NN_DECAY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ND_NN_DECAY_INL_H
@@ -18,15 +18,25 @@ template <class T>
 HWY_INLINE Vec<T> decay(Vec<T> x) {
   using F = math::Format<T>;
   if constexpr (F::is_f32) {
-    x = at_least(x, -F::exp_limit);
-    const Vec<T> n = math::nearest_integer(x, std::numbers::log2e);
-    const Vec<T> r = fma(n, -F::ln2_low, fma(n, -F::ln2_high, x));
-    // The polynomial of least relative error for e^r, where |r| <= ln(2) / 2.
-    return math::scale(
-        polynomial(r, 1, 0.999999706, 0.499991477, 0.166676383, 0.0418981843, 8.29026973e-3), n);
+    const auto parts = math::reduce<F::headroom>(at_least(x, -F::underflow));
+    // The polynomial of least relative error for e^r, where |r| <= ln(2) / 2, in units of `u`.
+    constexpr double u = math::has_scaling ? 1 : F::two_to_minus_headroom;
+    const Vec<T> near = polynomial(parts.rest, u, 0.999999706 * u, 0.499991477 * u, 0.166676383 * u,
+                                   0.0418981843 * u, 8.29026973e-3 * u);
+    return math::has_scaling ? math::scale(near, parts.exponent) : near * parts.power;
   } else {
     return exp(x);
   }
+}
+
+/// `1 / (1 + exp(-x))`. Both sides of the fraction are scaled down, so that the exponential does
+/// not overflow before the result underflows.
+template <class T>
+HWY_INLINE Vec<T> logistic(Vec<T> x) {
+  using F = math::Format<T>;
+  constexpr double one = F::two_to_minus_headroom;
+  const auto parts = math::reduce<-F::headroom>(-clamp(x, -F::underflow, 40));
+  return one / fma(parts.power, math::small_expm1(parts.rest), parts.power + one);
 }
 
 /// `log1p(e)` for `e` from 0 to 1, or NaN.

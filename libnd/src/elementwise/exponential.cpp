@@ -15,37 +15,43 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
-// The error of a logarithm grows with the exponent, so f32 takes it in f64. That is several times
-// quicker than SLEEF's pairs of floats, which are left the zeros, infinities and other edge cases.
-Vec<float> power(Vec<float> base, Vec<float> exponent) {
+// `size` to the power, for a normal size and a finite exponent. The error of a logarithm grows with
+// the exponent, so it is taken in f64. That is several times quicker than SLEEF's pairs of floats.
+HWY_INLINE Vec<float> power_of_size(Vec<float> size, Vec<float> exponent) {
   using V = Vec<float>;
   using Wide = Vec<double>;
   const hn::Half<V::Tag> half;
-  const auto parts = math::split_normal(abs(base));
+  const auto parts = math::split_normal(size);
   hn::Vec<decltype(half)> wholes[2];
   hn::Vec<decltype(half)> rests[2];
-  for (const int side : {0, 1}) {
+#pragma GCC unroll 2
+  for (int side = 0; side < 2; ++side) {
     const auto widen = [&](V x) {
       return Wide(hn::PromoteTo(
           Wide::Tag(), side == 0 ? hn::LowerHalf(half, x.raw) : hn::UpperHalf(half, x.raw)));
     };
-    // log2(1 + f) is 2 log2(e) atanh(s). Six terms leave 5e-11, and are paired for a short chain.
     const Wide f = widen(parts.excess);
     const Wide s = f / (2 + f);
-    const Wide z = s * s;
-    const Wide tail = fma(z * z, polynomial(z, 1.0 / 9, 1.0 / 11), polynomial(z, 1.0 / 5, 1.0 / 7));
-    const Wide series = fma(z * z, tail, polynomial(z, 1, 1.0 / 3));
-    const Wide logarithm = fma(s * (2 * std::numbers::log2e), series, widen(parts.exponent));
-    const Wide doublings = clamp(logarithm * widen(exponent), -200, 200);
-    const Wide whole = math::nearest_integer(doublings, 1);
+    // log2(1 + f) / s in s^2, to 5e-12
+    const Wide series = polynomial(s * s, 2.885390081789993, 0.9617966734431946, 0.5770835677129353,
+                                   0.4116736581679423, 0.34071413491492875);
+    const Wide doublings = fma(s, series, widen(parts.exponent)) * widen(exponent);
+    const Wide whole = rint(doublings);
     wholes[side] = hn::DemoteTo(half, whole.raw);
-    rests[side] = hn::DemoteTo(half, ((doublings - whole) * std::numbers::ln2).raw);
+    rests[side] = hn::DemoteTo(half, (doublings - whole).raw);
   }
-  const V size = math::scale(1 + math::small_expm1(V(hn::Combine(V::Tag(), rests[1], rests[0]))),
-                             V(hn::Combine(V::Tag(), wholes[1], wholes[0])));
+  const V whole = hn::Combine(V::Tag(), wholes[1], wholes[0]);
+  const V rest = hn::Combine(V::Tag(), rests[1], rests[0]);
+  return math::scale(1 + math::small_expm1(rest * std::numbers::ln2), clamp(whole, -200, 200));
+}
+
+// Zeros, infinities and other edge cases are left to SLEEF.
+Vec<float> power(Vec<float> base, Vec<float> exponent) {
+  using V = Vec<float>;
+  const V size = power_of_size(abs(base), exponent);
   const Mask<float> is_ordinary =
       (abs(base) >= std::numeric_limits<float>::min()) & isfinite(base) & isfinite(exponent);
-  if (all_lanes(is_ordinary & (base > 0))) return size;
+  if (HWY_LIKELY(all_lanes(is_ordinary & (base > 0)))) return size;
   const V sign = where(floor(exponent) != exponent, V::nan(),
                        where(2 * floor(0.5 * exponent) == exponent, 1, -1));
   const V value = where(base > 0, size, sign * size);

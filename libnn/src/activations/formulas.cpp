@@ -31,17 +31,24 @@ constexpr double saturation = 1e4;
 
 /// The logistic function and its slope. exp(-|x|) cannot overflow, and neither form cancels.
 template <class V>
-struct Logistic {
+struct Gate {
   V value;
   V slope;
 
-  HWY_INLINE explicit Logistic(V x) : Logistic(x, decay(-abs(x))) {}
-  HWY_INLINE Logistic(V x, V e) {
-    const V sum = 1 + e;
-    value = where(x < 0, e, 1) / sum;
-    slope = e / (sum * sum);
+  HWY_INLINE explicit Gate(V x) {
+    const V e = decay(copysign(x, -1));
+    const V larger = 1 / (1 + e);
+    const V smaller = e * larger;
+    value = where(x < 0, smaller, larger);
+    slope = smaller * larger;
   }
 };
+
+/// `x` times a gate that is the logistic function of at least `x`, and so exactly 0 far below 0.
+template <class T>
+HWY_INLINE Vec<T> gated(Vec<T> x, Vec<T> argument) {
+  return at_least(x, -math::Format<T>::underflow) * logistic(argument);
+}
 
 // clang-format off
 template <class V> struct Identity {
@@ -57,14 +64,13 @@ template <class V> struct Cube {
 
 template <class V> struct Tanh {
   V value(V x) const { return tanh(x); }
-  V backward(V x, V g) const { return 4 * Logistic<V>(x + x).slope * g; }
+  V backward(V x, V g) const { return 4 * Gate<V>(x + x).slope * g; }
   V backward_from_output(V y, V g) const { return fma(-y, y, 1) * g; }
 };
 
 template <class V> struct Sigmoid {
-  // `decay` would leave too little of the 4 ULP that a sigmoid is held to.
-  V value(V x) const { return Logistic<V>(x, exp(-abs(x))).value; }
-  V backward(V x, V g) const { return Logistic<V>(x).slope * g; }
+  V value(V x) const { return logistic(x); }
+  V backward(V x, V g) const { return Gate<V>(x).slope * g; }
   V backward_from_output(V y, V g) const { return y * (1 - y) * g; }
 };
 
@@ -130,7 +136,7 @@ template <class V> struct RectifiedTanh {
 template <class V> struct Softplus {
   // log(1 + exp(x)) overflows float near x = 89; exp(-|x|) never exceeds 1.
   V value(V x) const { return at_least(x, 0) + log1p_of_decay(exp(-abs(x))); }
-  V backward(V x, V g) const { return Logistic<V>(x).value * g; }
+  V backward(V x, V g) const { return logistic(x) * g; }
 };
 
 template <class V> struct Softsign {
@@ -159,10 +165,10 @@ struct RationalTanh {
 
 template <class V>
 struct Swish {
-  V value(V x) const { return at_least(x, -saturation) * Logistic<V>(x).value; }
+  V value(V x) const { return gated(x, x); }
   V backward(V x, V g) const {
     x = clamp(x, -saturation, saturation);
-    const Logistic<V> gate(x);
+    const Gate<V> gate(x);
     return fma(x, gate.slope, gate.value) * g;
   }
 };
@@ -171,7 +177,7 @@ template <class V>
 struct GeluSigmoid {
   static constexpr double steepness = 1.702;
 
-  V value(V x) const { return at_least(x, -saturation) * Logistic<V>(steepness * x).value; }
+  V value(V x) const { return gated(x, steepness * x); }
   V backward(V x, V g) const { return Swish<V>().backward(steepness * x, g); }
 };
 
@@ -181,13 +187,13 @@ struct GeluTanh {
   static constexpr double linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   static constexpr double cubic = 0.044715 * linear;
 
-  static Logistic<V> gate(V x) { return Logistic<V>(x * fma(x * x, cubic, linear)); }
+  static V argument(V x) { return x * fma(x * x, cubic, linear); }
 
-  V value(V x) const { return at_least(x, -saturation) * gate(x).value; }
+  V value(V x) const { return gated(x, argument(x)); }
   V backward(V x, V g) const {
     x = clamp(x, -saturation, saturation);
-    const Logistic<V> open = gate(x);
-    return fma(x * fma(x * x, 3 * cubic, linear), open.slope, open.value) * g;
+    const Gate<V> gate(argument(x));
+    return fma(x * fma(x * x, 3 * cubic, linear), gate.slope, gate.value) * g;
   }
 };
 
@@ -208,10 +214,11 @@ struct Gelu {
 template <>
 struct Gelu<Vec<float>> {
   using V = Vec<float>;
-  const nn::detail::Pieces& tail = nn::detail::normal_tail();
-  const nn::detail::Pieces& slope_below = nn::detail::gelu_slope_below_zero();
+  using Pieces = nn::detail::Pieces<V::lanes == 16 ? 16 : 8>;
+  const Pieces& tail = Pieces::normal_tail();
+  const Pieces& slope_below = Pieces::gelu_slope_below_zero();
 
-  static V size_of(V x) { return at_most(abs(x), nn::detail::Pieces::end); }
+  static V size_of(V x) { return at_most(abs(x), Pieces::end); }
 
   V value(V x) const { return fma(-size_of(x), evaluate(tail, size_of(x)), at_least(x, 0)); }
   V backward(V x, V g) const {

@@ -15,8 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 
 /// The function at `size`, which is from 0 to `Pieces::end`, or NaN.
-HWY_INLINE Vec<float> evaluate(const nn::detail::Pieces& pieces, Vec<float> size) {
-  using nn::detail::Pieces;
+template <class Pieces>
+HWY_INLINE Vec<float> evaluate(const Pieces& pieces, Vec<float> size) {
   using V = Vec<float>;
   // Adding this rounds to a multiple of the spacing, and leaves the piece in the low bits.
   constexpr double rounder = 0x1.8p23 * Pieces::spacing;

@@ -14,7 +14,8 @@ double slope(double size) {
 
 }  // namespace
 
-Pieces::Pieces(double (*function)(double)) {
+template <int pieces>
+Pieces<pieces>::Pieces(double (*function)(double)) {
   for (int piece = 0; piece < count - 1; ++piece) {
     double nodes[terms];
     double c[terms];
@@ -34,14 +35,19 @@ Pieces::Pieces(double (*function)(double)) {
   }
 }
 
-const Pieces& normal_tail() {
-  static const Pieces pieces(tail);
-  return pieces;
+template <int pieces>
+const Pieces<pieces>& Pieces<pieces>::normal_tail() {
+  static const Pieces fitted(tail);
+  return fitted;
 }
 
-const Pieces& gelu_slope_below_zero() {
-  static const Pieces pieces(slope);
-  return pieces;
+template <int pieces>
+const Pieces<pieces>& Pieces<pieces>::gelu_slope_below_zero() {
+  static const Pieces fitted(slope);
+  return fitted;
 }
+
+template struct Pieces<8>;
+template struct Pieces<16>;
 
 }  // namespace nd::nn::detail

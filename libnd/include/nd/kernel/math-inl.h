@@ -49,19 +49,31 @@ struct Format {
   static constexpr double ln2_low = is_f32 ? 1.4286068203094173e-6 : 1.9082149292705877e-10;
   // 2^x is 0 or infinite outside this, and e^x too.
   static constexpr double exp_limit = is_f32 ? 160 : 1100;
+  // e^-x rounds to 0 from here on. Up to here, 2^headroom e^-x and its reciprocal are normal.
+  static constexpr double underflow = is_f32 ? 104.5 : 746;
+  static constexpr int headroom = is_f32 ? 32 : 64;
+  static constexpr double two_to_minus_headroom = is_f32 ? 0x1p-32 : 0x1p-64;
 };
+
+// True where `scale` is one instruction. Elsewhere it is nine, and worth avoiding.
+inline constexpr bool has_scaling = HWY_TARGET == HWY_AVX3;
 
 template <class T>
 HWY_INLINE Vec<T> nearest_integer(Vec<T> x, double factor) {
   return fma(x, factor, Format<T>::rounder) - Format<T>::rounder;
 }
 
+// 2^n, given `rounder + bias + n`.
+template <class T>
+HWY_INLINE Vec<T> power_from_low_bits(Vec<T> biased) {
+  using Bits = typename Format<T>::Bits;
+  return bits_as<T>(Vec<Bits>(hn::ShiftLeft<Format<T>::mantissa_bits>(bits_as<Bits>(biased).raw)));
+}
+
 // 2^n, for whole n in the normal range.
 template <class T>
 HWY_INLINE Vec<T> power_of_two(Vec<T> n) {
-  using F = Format<T>;
-  const auto biased = bits_as<typename F::Bits>(n + (F::rounder + F::bias));
-  return bits_as<T>(Vec<typename F::Bits>(hn::ShiftLeft<F::mantissa_bits>(biased.raw)));
+  return power_from_low_bits(n + (Format<T>::rounder + Format<T>::bias));
 }
 
 // x 2^n, for whole n up to twice the normal range, rounded once.
@@ -103,12 +115,29 @@ struct Split {
   Vec<T> excess;
 };
 
+// A number as exponent ln(2) + rest, where |rest| <= ln(2) / 2.
+template <class T>
+struct Reduced {
+  Vec<T> exponent;
+  Vec<T> rest;
+  Vec<T> power;  // 2^(exponent + shift), if that is normal
+};
+
+// For |x| <= exp_limit. `shift` is even, so it does not change how ties are rounded.
+template <int shift = 0, class T>
+HWY_INLINE Reduced<T> reduce(Vec<T> x) {
+  using F = Format<T>;
+  constexpr T rounder = F::rounder + (F::bias + shift);
+  const Vec<T> biased = fma(x, std::numbers::log2e, rounder);
+  const Vec<T> n = biased - rounder;
+  return {n, fma(n, -F::ln2_low, fma(n, -F::ln2_high, x)), power_from_low_bits(biased)};
+}
+
 // e^(x + tail), for |x| <= exp_limit and a tiny tail.
 template <class T, class... Tail>
 HWY_INLINE Split<T> split_exp(Vec<T> x, Tail... tail) {
-  const Vec<T> n = nearest_integer(x, std::numbers::log2e);
-  const Vec<T> r = fma(n, -Format<T>::ln2_low, fma(n, -Format<T>::ln2_high, x));
-  return {n, small_expm1((r + ... + tail))};
+  const Reduced<T> parts = reduce(x);
+  return {parts.exponent, small_expm1((parts.rest + ... + tail))};
 }
 
 // A positive normal x, with 1 + excess between sqrt(1/2) and sqrt(2).
@@ -165,6 +194,11 @@ HWY_INLINE Vec<T> scaled_exp(Vec<T> x, int n) {
 
 template <class T>
 HWY_INLINE Vec<T> exp(Vec<T> x) {
+  // Far from overflow and underflow, this gives the same bits.
+  if (!math::has_scaling && HWY_LIKELY(all_lanes(abs(x) < math::Format<T>::exp_limit / 2.5))) {
+    const auto parts = math::reduce(x);
+    return fma(math::small_expm1(parts.rest), parts.power, parts.power);
+  }
   return scaled_exp(x, 0);
 }
 
@@ -186,9 +220,9 @@ HWY_INLINE Vec<T> expm1(Vec<T> x) {
 
 template <class T>
 HWY_INLINE Vec<T> tanh(Vec<T> x) {
-  const auto parts = math::split_exp(2 * at_most(abs(x), 20));
-  const Vec<T> power = math::power_of_two(parts.exponent);
-  const Vec<T> grown = fma(power, parts.excess, power - 1);
+  const Vec<T> size = at_most(abs(x), 20);
+  const auto parts = math::reduce(size + size);
+  const Vec<T> grown = fma(parts.power, math::small_expm1(parts.rest), parts.power - 1);
   return copysign(grown / (grown + 2), x);
 }
 
