@@ -29,14 +29,27 @@ HWY_INLINE Vec<T> decay(Vec<T> x) {
   }
 }
 
-/// `1 / (1 + exp(-x))`. Both sides of the fraction are scaled down, so that the exponential does
-/// not overflow before the result underflows.
+/// The odds against the logistic function, `exp(-x)` to 1. Both sides are scaled down, so that the
+/// exponential does not overflow before the function underflows.
+template <class T>
+struct Odds {
+  using F = math::Format<T>;
+  static constexpr double in_favour = F::two_to_minus_headroom;
+
+  Vec<T> held;  ///< `x`, or a bound past which the function and `x` times its slope are 0 or 1.
+  Vec<T> against;
+
+  HWY_INLINE explicit Odds(Vec<T> x) : held(clamp(x, -F::underflow, 48)) {
+    const auto parts = math::reduce<-F::headroom>(-held);
+    against = fma(parts.power, math::small_expm1(parts.rest), parts.power);
+  }
+};
+
+/// `1 / (1 + exp(-x))`.
 template <class T>
 HWY_INLINE Vec<T> logistic(Vec<T> x) {
-  using F = math::Format<T>;
-  constexpr double one = F::two_to_minus_headroom;
-  const auto parts = math::reduce<-F::headroom>(-clamp(x, -F::underflow, 40));
-  return one / fma(parts.power, math::small_expm1(parts.rest), parts.power + one);
+  const Odds odds(x);
+  return odds.in_favour / (odds.in_favour + odds.against);
 }
 
 /// `log1p(e)` for `e` from 0 to 1, or NaN.

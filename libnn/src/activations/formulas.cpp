@@ -167,9 +167,9 @@ template <class V>
 struct Swish {
   V value(V x) const { return gated(x, x); }
   V backward(V x, V g) const {
-    x = clamp(x, -saturation, saturation);
-    const Gate<V> gate(x);
-    return fma(x, gate.slope, gate.value) * g;
+    const Odds odds(x);
+    const V share = 1 / (odds.in_favour + odds.against);
+    return fma(odds.held * odds.against, share, 1) * (odds.in_favour * share) * g;
   }
 };
 
