@@ -105,7 +105,7 @@ struct Weighted {
     const auto label = at.load(labels);
     auto [value, slope] = term<formula>(label, at.load(predictions), constants);
     if constexpr (constexpr auto rule = nn::detail::label_rule(formula); rule.text != nullptr) {
-      value = where(is_among(label, rule.allowed), value, label.nan());
+      value = where(is_among(label, rule.allowed), value, decltype(label)::nan());
     }
     if (at.has(mask) || at.has(weights)) {
       auto weight = at.has(mask) ? at.load(mask) : 1;

@@ -33,8 +33,8 @@ class Matrix {
 /// A checked batch of yes-or-no outputs.
 class BinaryBatch {
  public:
-  /// Throws ValueError for a bad label, a NaN score or, if `needs_probabilities`, one outside [0,
-  /// 1].
+  /// Throws ValueError for a bad label, a NaN score or, if `needs_probabilities`, one outside
+  /// [0, 1].
   BinaryBatch(std::string_view op, const NDArray& labels, const NDArray& scores,
               const NDArray& mask, int axis, bool needs_probabilities);
 
