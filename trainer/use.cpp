@@ -12,6 +12,7 @@
 
 #include <filesystem>
 
+#include "base/text.h"
 #include "commands.h"
 #include "config/config.h"
 #include "model/evaluation.h"
@@ -104,6 +105,18 @@ class PredictionTable {
   std::int64_t row_ = 0;
 };
 
+void check_output(const Arguments& arguments) {
+  const std::string& output = arguments.output;
+  for (const std::string& input : {arguments.data, model_file(arguments.model)}) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(input, output, absent))
+      fail("--output would replace '{}'", input);
+  }
+  for (const char* other : {".npz", ".safetensors", ".idx", ".gz", ".tsv", ".xlsx", ".json"}) {
+    if (folded(output).ends_with(other)) fail("--output writes .csv or .npy files, not {}", other);
+  }
+}
+
 }  // namespace
 
 void eval_command(const Arguments& arguments) {
@@ -116,12 +129,8 @@ void eval_command(const Arguments& arguments) {
 }
 
 void predict_command(const Arguments& arguments) {
+  check_output(arguments);
   const std::string& output = arguments.output;
-  for (const std::string& input : {arguments.data, model_file(arguments.model)}) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(input, output, absent))
-      fail("--output would replace '{}'", input);
-  }
   const Model model = Model::load(arguments.model);
   const Records records =
       model.read(source_for(model.description(), arguments.data, arguments.overrides), false);

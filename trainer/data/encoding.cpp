@@ -4,19 +4,13 @@
 #include <nd/ops/index.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/archive.h"
 #include "base/checksum.h"
-#include "base/text.h"
 #include "data/classes.h"
 
 namespace nd::trainer {
 namespace {
-
-// Token 0 comes before and after each text. Neither name can be split from a text.
-const Names reserved_tokens = {"<end>", "<unknown>"};
-constexpr std::int32_t boundary_token = 0, unknown_token = 1;
 
 const Names scaling_names = {"none", "standard", "min_max", "image"};
 enum Scaling : std::uint8_t { unscaled, standard, min_max, image };
@@ -75,6 +69,8 @@ Names unpack(const NDArray& bytes) {
   return names;
 }
 
+bool splits_words(const Value& data) { return data["tokens"].choice({"characters", "words"}) == 1; }
+
 void refuse_keys(const Value& data, const Names& keys, std::string_view reason) {
   for (const std::string& key : keys) {
     if (data[key]) data[key].refuse("it has no use, since {}", reason);
@@ -84,7 +80,6 @@ void refuse_keys(const Value& data, const Names& keys, std::string_view reason) 
 }  // namespace
 
 void Encoding::read_options(const Value& data) {
-  splits_words_ = data["tokens"].choice({"characters", "words"}) == 1;
   length_ = data["length"].integer_or(task_ == Task::next_token ? 128 : Value::largest);
   label_scaling_ = data["label_scaling"].choice(scaling_names);
 }
@@ -107,7 +102,8 @@ Encoding::Encoding(const Value& data, Task task, const Records& records, const N
     scaler_ = make_scaler(scaling_, features, rows);
   } else {
     refuse_keys(data, {"scaling", "shape"}, "the examples are texts");
-    fit_vocabulary(records, rows, data["vocabulary"].integer_or(20'000));
+    vocabulary_ = Vocabulary(splits_words(data), records.texts, rows.to_vector<std::int64_t>(),
+                             data["vocabulary"].integer_or(20'000));
   }
 
   if (task == Task::classes) classes_ = find_classes(records, data["classes"]);
@@ -127,7 +123,7 @@ Encoding::Encoding(const Value& data, const ArrayMap& state) {
   example_shape_ = Shape(entry(state, "names.shape").to_vector<std::int64_t>());
   header_ = {names("features"), names("text_columns"), names("labels"), names("text")};
   classes_ = names("classes");
-  vocabulary_ = names("vocabulary");
+  vocabulary_ = Vocabulary(splits_words(data), names("vocabulary"));
   for (std::size_t column = 0; column < header_.categories.size(); ++column)
     categories_.push_back(names(fmt::format("categories.{}", column)));
 
@@ -146,7 +142,7 @@ ArrayMap Encoding::state() const {
                  {"labels", pack(header_.labels)},
                  {"text", pack(header_.text)},
                  {"classes", pack(classes_)},
-                 {"vocabulary", pack(vocabulary_)}};
+                 {"vocabulary", pack(vocabulary_.names())}};
   for (std::size_t column = 0; column < categories_.size(); ++column)
     names[fmt::format("categories.{}", column)] = pack(categories_[column]);
   ArrayMap state;
@@ -156,42 +152,16 @@ ArrayMap Encoding::state() const {
   return state;
 }
 
-Names Encoding::tokens_of(const std::string& text) const {
-  if (splits_words_) return split_words(text);
-  const std::string normal = composed(text);
-  const std::vector<std::string_view> characters = split_characters(normal);
-  return {characters.begin(), characters.end()};
-}
-
-void Encoding::fit_vocabulary(const Records& records, const NDArray& rows, std::int64_t most) {
-  std::unordered_map<std::string, std::int64_t> counts;
-  for (const std::int64_t row : rows.to_vector<std::int64_t>()) {
-    for (const std::string& token : tokens_of(records.texts[row])) ++counts[token];
-  }
-  std::vector<std::pair<std::int64_t, std::string>> commonest_first;
-  for (const auto& [token, count] : counts) commonest_first.emplace_back(-count, token);
-  std::sort(commonest_first.begin(), commonest_first.end());
-  commonest_first.resize(std::min(most, std::ssize(commonest_first)));
-  vocabulary_ = reserved_tokens;
-  for (const auto& [count, token] : commonest_first) vocabulary_.push_back(token);
-}
-
 void Encoding::encode_texts(const Records& records, bool keep_whole, Examples& examples) const {
-  std::unordered_map<std::string, std::int32_t> ids;
-  for (const std::string& token : vocabulary_) ids.emplace(token, ids.size());
   const bool cuts_into_windows = task_ == Task::next_token && !keep_whole;
   const std::int64_t length = task_ == Task::next_token && keep_whole ? Value::largest : length_;
 
-  std::vector<std::int32_t> tokens{boundary_token};
+  std::vector<std::int32_t> tokens{Vocabulary::boundary};
   std::vector<std::int64_t> rows;
   for (const std::int64_t row : examples.rows.to_vector<std::int64_t>()) {
     std::int64_t start = std::ssize(tokens) - 1;
-    for (const std::string& token : tokens_of(records.texts[row])) {
-      const auto found = ids.find(token);
-      tokens.push_back(found == ids.end() ? unknown_token : found->second);
-    }
-    const std::int64_t end = std::ssize(tokens);
-    tokens.push_back(boundary_token);
+    vocabulary_.append(records.texts[row], tokens);
+    const std::int64_t end = std::ssize(tokens) - 1;
     do {
       examples.spans.push_back(range(start, std::min(start + length, end)));
       rows.push_back(row);
@@ -213,8 +183,9 @@ NDArray Encoding::features_of(const Records& records) const {
 }
 
 Examples Encoding::encode(const Records& records, const NDArray& rows, bool keep_whole) const {
-  if (records.texts.empty() != vocabulary_.empty())
-    fail("'{}': the model takes {}", records.file, vocabulary_.empty() ? "numbers" : "text");
+  const bool takes_text = vocabulary_size() > 0;
+  if (records.texts.empty() == takes_text)
+    fail("'{}': the model takes {}", records.file, takes_text ? "text" : "numbers");
   Examples examples{.rows = rows};
   if (records.texts.empty()) {
     examples.features = features_of(records);

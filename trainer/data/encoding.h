@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "data/records.h"
+#include "data/vocabulary.h"
 
 namespace nd::trainer {
 
@@ -46,10 +47,10 @@ class Encoding {
   [[nodiscard]] const Header& header() const { return header_; }
   /// The class names; for `Task::next_token`, the vocabulary.
   [[nodiscard]] const Names& classes() const {
-    return task_ == Task::next_token ? vocabulary_ : classes_;
+    return task_ == Task::next_token ? vocabulary_.names() : classes_;
   }
   /// The number of different tokens, or 0 if the input is not text.
-  [[nodiscard]] std::int64_t vocabulary_size() const { return std::ssize(vocabulary_); }
+  [[nodiscard]] std::int64_t vocabulary_size() const { return std::ssize(vocabulary_.names()); }
   /// The shape of an example's features, with its categories one-hot.
   [[nodiscard]] const Shape& example_shape() const { return example_shape_; }
   /// The number of classes, or of numbers in a label.
@@ -57,20 +58,17 @@ class Encoding {
 
  private:
   void read_options(const Value& data);
-  void fit_vocabulary(const Records& records, const NDArray& rows, std::int64_t most);
-  [[nodiscard]] Names tokens_of(const std::string& text) const;
   void encode_texts(const Records& records, bool keep_whole, Examples& examples) const;
   [[nodiscard]] NDArray features_of(const Records& records) const;
 
   Task task_ = Task::classes;
   Header header_;
   Names classes_;
-  Names vocabulary_;
+  Vocabulary vocabulary_;
   std::vector<Names> categories_;
   Shape example_shape_;
   std::int64_t label_width_ = 0;
 
-  bool splits_words_ = false;
   std::int64_t length_ = 0;
   std::size_t scaling_ = 0;
   std::size_t label_scaling_ = 0;

@@ -14,6 +14,19 @@
 
 namespace nd::trainer {
 
+namespace {
+
+// Muon refuses what is not a matrix, and a config has no way to make a group.
+void leave_vectors_to_adamw(updaters::Updater& muon, const ParameterSet& parameters) {
+  updaters::Group vectors{.updater = "adamw"};
+  for (std::size_t i = 0; i < parameters.segments().size(); ++i) {
+    if (parameters.segments()[i].value.rank() < 2) vectors.positions.push_back(i);
+  }
+  if (!vectors.positions.empty()) muon.add_group(vectors);
+}
+
+}  // namespace
+
 Training::Training(const Config& config, const Ranks& ranks)
     : config_(config),
       ranks_(ranks),
@@ -33,6 +46,7 @@ Training::Training(const Config& config, const Ranks& ranks)
   train_ = fitted.encode(records, rows.train);
   model_.emplace(description, std::move(fitted), Provenance(holdout, train_), rng_);
   model_->layers().use_random(step_rng_);
+  if (updater_.name() == "muon") leave_vectors_to_adamw(updater_, model_->layers().parameters());
 
   const Encoding& encoding = model_->encoding();
   if (!ranks.is_first()) return;

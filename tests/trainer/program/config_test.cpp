@@ -128,6 +128,13 @@ TEST_F(Config, TheLossDecidesWhatLabelsAre) {
   EXPECT_TRUE(run("predict run sides.csv").says(",output_5\n"));
 }
 
+TEST_F(Config, MuonTrainsANetworkWithBiases) {
+  const Outcome outcome = train("train.updater=muon train.epochs=12");
+  EXPECT_LT(outcome.number("train_loss"), 0.6) << outcome.errors;
+  EXPECT_TRUE(run("train a.toml output.dir=run train.updater=muon train.epochs=13 --resume")
+                  .says("epoch 13/13"));
+}
+
 TEST_F(Config, APluginTrains) {
   EXPECT_TRUE(train("train.updater=qhm").refused("unknown updater"));
   const Outcome outcome =

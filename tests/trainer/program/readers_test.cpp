@@ -42,9 +42,10 @@ TEST_F(Readers, ASpaceMayFollowEachComma) {
   EXPECT_TRUE(train().says("60 examples"));
 }
 
-TEST_F(Readers, PredictDoesNotWriteOverItsModel) {
+TEST_F(Readers, PredictRefusesAMisleadingOutput) {
   ASSERT_TRUE(train().succeeded());
   EXPECT_TRUE(run("predict run spots.csv -o run/model.safetensors").refused("would replace"));
+  EXPECT_TRUE(run("predict run spots.csv -o scores.npz").refused(".csv or .npy"));
 }
 
 TEST_F(Readers, LinesMayBeGzipped) {
