@@ -1,6 +1,7 @@
 #include "io/output.h"
 
 #include <fcntl.h>
+#include <nd/kernel/fail.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -10,7 +11,7 @@
 #include <climits>
 #include <utility>
 
-#include "io/source.h"
+#include "io/strings.h"
 
 namespace nd::io {
 namespace {

@@ -10,22 +10,30 @@ bool holds_names(const io::Extension& extension) {
   return !extension.is_gzip && (extension.name == "npz" || extension.name == "safetensors");
 }
 
+void write_named(io::OutputFile& file, const io::Extension& extension, const ArrayMap& arrays,
+                 const SaveOptions& options) {
+  if (extension.name == "npz") return io::write_npz(file, arrays, options.compress);
+  io::write_safetensors(file, arrays, options.metadata);
+}
+
 char delimiter_for(const io::Extension& extension) { return extension.name == "tsv" ? '\t' : ','; }
 
 }  // namespace
 
 void save(const std::string& path, const NDArray& a) {
   const io::Extension extension = io::extension_of(path);
-  if (holds_names(extension)) return save_all(path, {{"arr_0", a}});
   const std::string& format = extension.name;
-  if (format != "npy" && format != "idx" && format != "csv" && format != "tsv") {
+  if (!holds_names(extension) && format != "npy" && format != "idx" && format != "csv" &&
+      format != "tsv") {
     fail<IoError>(
         "save: '{}': the name must end in .npy, .idx, .csv or .tsv, optionally followed by .gz; or "
         "in .npz or .safetensors",
         path);
   }
   io::OutputFile file("save", path, extension.is_gzip);
-  if (format == "npy") {
+  if (holds_names(extension)) {
+    write_named(file, extension, {{"arr_0", a}}, {});
+  } else if (format == "npy") {
     const io::NpyContent content = io::npy_content(file.label(), a);
     file.write(content.header);
     io::write_payload(file, content.rows);
@@ -46,11 +54,7 @@ void save_all(const std::string& path, const ArrayMap& arrays, const SaveOptions
   if (is_npz && !options.metadata.empty()) fail("save_all: '{}': npz files have no metadata", path);
   if (!is_npz && options.compress) fail("save_all: '{}': safetensors has no compression", path);
   io::OutputFile file("save_all", path);
-  if (is_npz) {
-    io::write_npz(file, arrays, options.compress);
-  } else {
-    io::write_safetensors(file, arrays, options.metadata);
-  }
+  write_named(file, extension, arrays, options);
   file.commit();
 }
 

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -50,24 +49,6 @@ class GzipSource final : public Source {
 };
 
 }  // namespace
-
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t longest = 60;
-  std::string shown(text.substr(0, longest));
-  const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
-  std::replace_if(shown.begin(), shown.end(), is_control, '?');
-  return "'" + shown + (text.size() > longest ? "...'" : "'");
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
-
-std::string system_message(int code) { return std::generic_category().message(code); }
 
 void Source::require(std::int64_t count, std::string_view what) const {
   if (count <= most_left()) return;

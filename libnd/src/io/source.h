@@ -8,22 +8,14 @@
 #include <string>
 #include <string_view>
 
+#include "io/strings.h"
+
 // Where the readers get their bytes: part of a file, a gzip stream or a member of an archive.
 
 namespace nd::io {
 
 /// The most bytes that one byte of a deflate stream can stand for.
 inline constexpr std::int64_t max_deflate_ratio = 1032;
-
-/// Text from a file as it may appear in a message: in quotes, shortened, without control
-/// characters.
-std::string excerpt(std::string_view text);
-
-/// `text` with A to Z made small, whatever the locale.
-std::string lower_case(std::string_view text);
-
-/// The system's words for an `errno` value.
-std::string system_message(int code);
 
 /// Bytes of a file that stay mapped into memory for as long as this points to them.
 using MappedBytes = std::shared_ptr<const std::byte>;

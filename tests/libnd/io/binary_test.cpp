@@ -128,6 +128,7 @@ TEST_F(Formats, WhatIsNotOursIsNamed) {
   EXPECT_TRUE(load_refuses("a.png", "\x89PNG\r\n\x1A\n\0\0\0\r"s, "neither"));
   EXPECT_TRUE(refuses<IoError>([&] { save(path("a.bin"), ones({1})); }, "must end in"));
   EXPECT_TRUE(refuses<DTypeError>([&] { save(path("a.npy"), ones({1}, bf16)); }, "bf16"));
+  EXPECT_TRUE(refuses<DTypeError>([&] { save(path("a.npz"), ones({1}, bf16)); }, "save: '"));
   EXPECT_TRUE(refuses<DTypeError>([&] { save(path("a.idx"), ones({1}, i64)); }, "i64"));
 }
 

@@ -30,6 +30,9 @@ TEST_F(Csv, AsPeopleSaveItWithAHeader) {
            "x,y\n1.5,-2\n3000,0.25\n",
            "\uFEFFx,y\r\n1.5,-2\r\n3000,0.25",
            "x,y\r1.5,-2\r3000,0.25\r",
+           "x,y\r1.5,-2\r3000,0.25\r\n",
+           "x,y\r\r\n1.5,-2\r\r\n3000,0.25\r\r\n",
+           "## made by hand\n########\nx,y\n1.5,-2\n##end\n3000,0.25\n",
            "\"x\",\"y\"\n\"1.5\",\"-2\"\n\"3,000\",\"0.25\"\n",
            "\n x , y \n\n 1.5 , -2\n,\n  \n+3e3,\t.25\n\n\n",
            "x;y\n1,5;-2\n3.000;0,25\n",
@@ -123,6 +126,23 @@ TEST_F(Csv, WhatIsNoNumberGetsFileLineAndColumn) {
   EXPECT_TRUE(
       read_refuses("1\n256\n", "line 2, column 1: '256' is not a value of u8", {.dtype = u8}));
   EXPECT_TRUE(read_refuses("1,,3\n", "an empty cell is not a value of i32", {.dtype = i32}));
+}
+
+TEST_F(Csv, ACellOfHashesDoesNotMakeItsRowAComment) {
+  EXPECT_TRUE(read_refuses("x,y\n1,2\n#####,3\n", "line 3, column 1 ('x'): '#####' is not"));
+  EXPECT_TRUE(holds(read("x,y\n1,2\n#####,3\n", {.columns = {"y"}}).values, {2, 3}));
+}
+
+TEST_F(Csv, ANumberTooLargeForANarrowFloatIsRefused) {
+  EXPECT_TRUE(read_refuses("1\n70000\n", "'70000' is not a value of f16", {.dtype = f16}));
+  EXPECT_TRUE(read_refuses("1\n-3.4e38\n", "not a value of bf16", {.dtype = bf16}));
+  EXPECT_TRUE(holds(read("65510,-inf,nan", {.dtype = f16}).values, {65504, -INFINITY, NAN}));
+}
+
+TEST_F(Csv, LinesThatEndInCrMayHoldAnLf) {
+  const Table table = read("x,note\r1,\"a\nb\"\r2,c\r", {.text_columns = {"note"}});
+  EXPECT_TRUE(holds(table.values, {1, 2}));
+  EXPECT_EQ(table.text.at(0).cells, (Names{"a\nb", "c"}));
 }
 
 TEST_F(Csv, TheFirstBadRowIsReportedWhateverTheThreads) {

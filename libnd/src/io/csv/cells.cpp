@@ -87,7 +87,12 @@ bool RowReader::is_empty(std::string_view row) const {
 }
 
 bool is_comment(std::string_view row) {
-  return row.starts_with('#') && (row.size() == 1 || row.find_first_of(" #\r\n", 1) == 1);
+  if (!row.starts_with('#')) return false;
+  const std::size_t marks = row.find_first_not_of('#');
+  if (marks == std::string_view::npos) return true;
+  if (marks == 1) return row.find_first_of(" \r\n", 1) == 1;
+  // "####" alone in a cell is a number that was too wide for a spreadsheet's column.
+  return row.find_first_of(",;|\t", marks) != marks;
 }
 
 std::string guard_name(std::string_view name) {

@@ -89,7 +89,7 @@ class RowReader {
   char delimiter_;
 };
 
-/// True for a row that starts with "#" and a blank, or with "##".
+/// True for a row that starts with "#" and a blank, or with "##" that is not a whole cell.
 bool is_comment(std::string_view row);
 
 /// A column's name as it is written, so that neither a spreadsheet nor the reader takes it for a

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/source.h"
+#include "io/strings.h"
 
 namespace nd::io {
 namespace {

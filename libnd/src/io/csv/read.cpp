@@ -1,4 +1,6 @@
 #include <nd/kernel/parallel.h>
+#include <nd/ops/create.h>
+#include <nd/ops/limits.h>
 
 #include <algorithm>
 #include <atomic>
@@ -27,18 +29,30 @@ void check_options(const Source& source, const CsvOptions& options) {
   }
 }
 
-// The least and the greatest value of a dtype that is read through the wider `T`.
+// The values that a dtype holds, as the `T` through which it is read.
 template <class T>
-std::pair<T, T> limits_of(DType dtype) {
-  using Limits = std::numeric_limits<T>;
-  if constexpr (std::is_floating_point_v<T>) {
-    return {-Limits::infinity(), Limits::infinity()};
-  } else {
-    if (dtype == boolean) return {0, 1};
-    const auto unused_bits = 64 - 8 * itemsize(dtype);
-    return {Limits::min() >> unused_bits, Limits::max() >> unused_bits};
+class Capacity {
+ public:
+  explicit Capacity(DType dtype)
+      : dtype(dtype),
+        lowest_(limits(dtype).lowest.as<T>()),
+        highest_(limits(dtype).highest.as<T>()) {}
+
+  // True for NaN, and false for infinities.
+  [[nodiscard]] bool spans(T value) const { return !(value < lowest_ || value > highest_); }
+
+  [[nodiscard]] bool holds(T value) const {
+    if (spans(value) || std::isinf(value)) return true;
+    // A number a little past the limit, as one written in few digits may be, rounds to it.
+    return is_floating(dtype) && std::isfinite(scalar(value).astype(dtype).template item<double>());
   }
-}
+
+  DType dtype;
+
+ private:
+  T lowest_;
+  T highest_;
+};
 
 // Finds the rows in one pass, then has threads parse them straight into the array.
 class TableReader {
@@ -116,8 +130,8 @@ class TableReader {
     const std::int64_t width = std::ssize(selection_.numbers);
     const NDArray values({starts_.size(), width}, dtype_of<T>);
     T* const data = values.data<T>();
-    const std::pair<T, T> limits = limits_of<T>(dtype);
-    for_each_row([&](std::int64_t row) { read_row(row, data + row * width, dtype, limits); });
+    const Capacity<T> capacity(dtype);
+    for_each_row([&](std::int64_t row) { read_row(row, data + row * width, capacity); });
     return values.as(dtype);
   }
 
@@ -142,7 +156,7 @@ class TableReader {
   }
 
   template <class T>
-  void read_row(std::int64_t row, T* values, DType dtype, std::pair<T, T> limits) {
+  void read_row(std::int64_t row, T* values, Capacity<T> capacity) {
     const std::string_view text(starts_[row], layout_.body.data() + layout_.body.size());
     CellReader cells(text, layout_.delimiter);
     // An unquoted comma ends its cell even where quoted ones are decimal marks.
@@ -153,8 +167,8 @@ class TableReader {
       if (use.number >= 0 && use.text < 0 && can_scan) {
         T& value = values[use.number];
         const char* end = scan_number(cells.rest(), decimal_, value);
-        if (end != nullptr && is_unremarkable(value, end - cells.rest().data(), limits) &&
-            cells.finish_at(end)) {
+        if (end != nullptr && capacity.spans(value) &&
+            !may_be_rounded(value, end - cells.rest().data()) && cells.finish_at(end)) {
           continue;
         }
       }
@@ -162,31 +176,29 @@ class TableReader {
       if (cells.had_open_quote())
         refuse_cell(row, column, cell, "does not end with the quote that it opens");
       if (use.text >= 0) table_.text[use.text].cells[row] = cell;
-      if (use.number >= 0) values[use.number] = parse_cell(row, column, cell, dtype, limits);
+      if (use.number >= 0) values[use.number] = parse_cell(row, column, cell, capacity);
     }
     while (cells.has_more()) {
       if (!cells.take().empty()) refuse_width(text, table_.lines[row]);
     }
   }
 
-  // False for what `parse_cell` must look at: a value out of range, or a long integer.
+  // True if `length` characters may be an integer that `value` does not equal.
   template <class T>
-  static bool is_unremarkable(T value, std::ptrdiff_t length, std::pair<T, T> limits) {
+  static bool may_be_rounded(T value, std::ptrdiff_t length) {
     if constexpr (std::is_floating_point_v<T>) {
-      return length < 16 || std::abs(value) < 0x1p53 || std::abs(value) > 0x1p64;
-    } else {
-      return value >= limits.first && value <= limits.second;
+      return length >= 16 && std::abs(value) >= 0x1p53 && std::abs(value) <= 0x1p64;
     }
+    return false;
   }
 
   template <class T>
-  T parse_cell(std::int64_t row, std::int64_t column, std::string_view cell, DType dtype,
-               std::pair<T, T> limits) {
+  T parse_cell(std::int64_t row, std::int64_t column, std::string_view cell, Capacity<T> capacity) {
     const std::optional<std::string> plain = plain_number(cell, decimal_);
     if (!plain) refuse_cell(row, column, cell, why_no_number(row, cell));
     const std::optional<T> value = value_of<T>(*plain);
-    if (!value || *value < limits.first || *value > limits.second) {
-      refuse_cell(row, column, cell, fmt::format("is not a value of {}", dtype));
+    if (!value || !capacity.holds(*value)) {
+      refuse_cell(row, column, cell, fmt::format("is not a value of {}", capacity.dtype));
     }
     if (is_rounded_by_double(*plain)) rounded_an_integer_ = true;
     return *value;

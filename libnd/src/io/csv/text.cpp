@@ -37,6 +37,20 @@ Text from_utf16(const Source& source, const Text& text) {
   return {memory, {start_of(memory), output}};
 }
 
+// If the first line ends in a CR without an LF, makes each such CR an LF. A file with those line
+// ends can hold an LF too: in a quoted cell, or at its end.
+void replace_lone_returns(std::span<char> text) {
+  const auto is_return = [](char c) { return c == '\r'; };
+  const auto first = std::ranges::find_if(text, [](char c) { return c == '\r' || c == '\n'; });
+  for (auto run = first; run != text.end();) {
+    const auto after = std::find_if_not(run, text.end(), is_return);
+    const bool is_lone = after == text.end() || *after != '\n';
+    if (is_lone) std::fill(run, after, '\n');
+    if (!is_lone && run == first) return;
+    run = std::find_if(after, text.end(), is_return);
+  }
+}
+
 }  // namespace
 
 Text read_text(Source& source, std::int64_t expected_bytes) {
@@ -49,9 +63,7 @@ Text read_text(Source& source, std::int64_t expected_bytes) {
   if (characters.substr(0, 4096).find('\0') != std::string_view::npos) {
     source.refuse("it has NUL bytes, so it is neither UTF-8 text nor npy, npz, safetensors or IDX");
   }
-  if (characters.find('\n') == std::string_view::npos) {
-    std::replace(start_of(text.memory), start_of(text.memory) + characters.size(), '\r', '\n');
-  }
+  replace_lone_returns({start_of(text.memory), characters.size()});
   while (characters.starts_with("\uFEFF")) characters.remove_prefix(3);
   if (characters.ends_with('\x1A')) characters.remove_suffix(1);  // DOS's end of file
   return text;
