@@ -83,7 +83,8 @@ struct Eig {
 
 /// The `x` for which `matmul(a, x) = b`. A rank-1 `b` is one vector; any other holds matrices, and
 /// its stack broadcasts with that of `a`. `out` may be `b`, and is untouched after a failure.
-/// Throws LinalgError if `a` is singular: if a pivot is 0 or the solution overflows.
+/// Throws LinalgError if `a` is singular: if a pivot is 0 to within rounding, or the solution
+/// overflows.
 ND_API NDArray solve(const NDArray& a, const NDArray& b, Out out = {});
 
 /// Which half of a matrix holds its values.
@@ -192,7 +193,8 @@ enum class Norm : std::uint8_t {
 /// takes a matrix that is not square.
 [[nodiscard]] ND_API NDArray cond(const NDArray& a, Norm norm = Norm::two);
 
-/// `a` multiplied by itself `exponent` times, in its own dtype. A negative exponent inverts first.
+/// `a` multiplied by itself `exponent` times, in its own dtype. A negative exponent inverts first,
+/// and gives the dtype of `inv`.
 [[nodiscard]] ND_API NDArray matrix_power(const NDArray& a, Int exponent);
 
 /// The sum of the diagonal, or of the one `offset` places above it, in the dtype that `sum` gives.

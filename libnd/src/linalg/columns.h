@@ -11,8 +11,12 @@
 
 namespace nd::linalg {
 
-/// Up to this order LAPACK's threads spend more time meeting than they save.
-inline constexpr int serial_order = 100;
+/// @name Orders up to which LAPACK's threads spend more time meeting than they save
+/// @{
+inline constexpr int serial_order = 100;  ///< For LU, and what is built on it.
+inline constexpr int serial_cholesky_order = 220;
+inline constexpr int serial_orthogonal_order = 200;  ///< For QR, SVD and eigenvalues.
+/// @}
 
 /// Copies `a`, or one triangle of it, into columns `ld` apart, and zeroes the rest of each. Returns
 /// false if that part holds NaN or infinity, on which some LAPACK routines never return.

@@ -19,6 +19,23 @@ NDArray is_significant(const NDArray& values, double tolerance) {
   return values > values(ellipsis, range(0, 1)) * tolerance;
 }
 
+// Matrices times a power of two each, which keeps their norms and those of their inverses in range.
+struct Scaled {
+  NDArray matrices;
+  std::optional<NDArray> factors;  // none if every matrix is as it was
+
+  Scaled(std::string_view op, const NDArray& a) : matrices(a) {
+    if (a.size() == 0 || (a.dtype() != f64 && a.dtype() != f32 && a.dtype() != bf16)) return;
+    check_size(op, a, static_cast<double>(a.dim(-2) * a.dim(-1)));
+    constexpr double limit = 0x1p64;
+    const NDArray largest = norm_max(a, {-2, -1}, {.keepdims = true});
+    if (max(largest).item<double>() <= limit && min(largest).item<double>() >= 1 / limit) return;
+    factors = where(largest > limit, 1 / limit, where(largest < 1 / limit, limit, 1.0))
+                  .astype(real_dtype(a.dtype()));
+    matrices = a * *factors;
+  }
+};
+
 NDArray norm_for(std::string_view op, const NDArray& a, Norm norm) {
   check_matrix(op, a);
   const DType dtype = real_dtype(a.dtype());
@@ -42,14 +59,18 @@ NDArray norm_for(std::string_view op, const NDArray& a, Norm norm) {
 
 NDArray pinv(const NDArray& a, RankOptions options) {
   const double tolerance = tolerance_of("pinv", a, real_dtype(a.dtype()), options);
-  const auto [u, s, vt] = svd_for("pinv", a, true);
+  const Scaled scaled("pinv", a);
+  const auto [u, s, vt] = svd_for("pinv", scaled.matrices, true);
   const NDArray divisors = where(is_significant(s, tolerance), s, infinity);
-  return matmul(vt.swap_axes(-1, -2) / divisors.expand_dims(-2), u.swap_axes(-1, -2));
+  NDArray inverse = matmul(vt.swap_axes(-1, -2) / divisors.expand_dims(-2), u.swap_axes(-1, -2));
+  if (scaled.factors) inverse *= *scaled.factors;
+  return inverse;
 }
 
 NDArray matrix_rank(const NDArray& a, RankOptions options) {
   const double tolerance = tolerance_of("matrix_rank", a, real_dtype(a.dtype()), options);
-  return count_nonzero(is_significant(svd_for("matrix_rank", a, false).s, tolerance), -1);
+  const NDArray s = svd_for("matrix_rank", Scaled("matrix_rank", a).matrices, false).s;
+  return count_nonzero(is_significant(s, tolerance), -1);
 }
 
 NDArray matrix_norm(const NDArray& a, Norm norm) { return norm_for("matrix_norm", a, norm); }
@@ -59,16 +80,17 @@ NDArray cond(const NDArray& a, Norm norm) {
   if (a.dim(-1) == 0 || a.dim(-2) == 0)
     fail<ShapeError>("cond: shape {} holds empty matrices, which have no condition number",
                      a.shape());
+  const NDArray scaled = Scaled("cond", a).matrices;
   if (norm == Norm::two) {
-    const NDArray s = svd_for("cond", a, false).s;
+    const NDArray s = svd_for("cond", scaled, false).s;
     return where(s(ellipsis, -1) > 0, s(ellipsis, 0) / s(ellipsis, -1), infinity);
   }
   if (norm == Norm::nuclear) {
-    const NDArray s = svd_for("cond", a, false).s;
+    const NDArray s = svd_for("cond", scaled, false).s;
     return where(s(ellipsis, -1) > 0, sum(s, -1) * sum(1 / s, -1), infinity);
   }
-  const NDArray inverse_norm = norm_for("cond", inverse_for("cond", a, true), norm);
-  return where(inverse_norm < infinity, norm_for("cond", a, norm) * inverse_norm, infinity);
+  const NDArray inverse_norm = norm_for("cond", inverse_for("cond", scaled, true), norm);
+  return where(inverse_norm < infinity, norm_for("cond", scaled, norm) * inverse_norm, infinity);
 }
 
 NDArray matrix_power(const NDArray& a, Int exponent) {

@@ -166,7 +166,7 @@ Lu lu(const NDArray& a) {
   const int64_t m = in.m;
   Lu result{in.new_matrices(m, m), in.new_matrices(m, in.k), in.new_matrices(in.k, in.n)};
   if (in.k == 0) set_identity(result.p);
-  in.for_each([&]<class T>(T, const Lapack& lapack, const Place& place, int64_t i) {
+  const auto factor = [&]<class T>(T, const Lapack& lapack, const Place& place, int64_t i) {
     const LuParts<T> parts{m, in.n, entry<T>(result.p, i), entry<T>(result.l, i),
                            entry<T>(result.u, i)};
     const Buffer<int> integers(m + in.k);
@@ -178,7 +178,8 @@ Lu lu(const NDArray& a) {
     std::iota(rows, rows + m, 0);
     for (int j = 0; j < in.k; ++j) std::swap(rows[j], rows[pivots[j] - 1]);
     unpack_lu(parts, rows);
-  });
+  };
+  in.for_each(factor, serial_order);
   return result;
 }
 

@@ -25,7 +25,7 @@ void for_each_square(std::string_view op, const NDArray& a, Method method, const
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
   with_real(real.dtype(), [&]<class T>(T) {
-    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
+    for_each_matrix(op, stack, effort_of(method, n), lapack, [&](const Place& place, int64_t i) {
       const FactorSpace<T> space(method, n);
       body(place, lapack, space.get(), matrix_at<const T>(real, stack, i), i);
     });
@@ -55,7 +55,7 @@ Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   return with_real(dtype, [&]<class T>(T) {
     Kept kept{NDArray(extended(stack, {n, Factors<T>::ld(n)}), dtype),
               method == Method::lu ? NDArray(extended(stack, {n + 1}), i32) : NDArray()};
-    for_each_matrix(op, stack, n, lapack, [&](const Place& place, int64_t i) {
+    for_each_matrix(op, stack, effort_of(method, n), lapack, [&](const Place& place, int64_t i) {
       factor_to_solve(place, lapack, factors_at<T>(kept.values, kept.pivots, method, stack, i),
                       matrix_at<const T>(a, stack, i));
     });
@@ -91,10 +91,11 @@ NDArray solve_stack(std::string_view op, const System& system, int n, DType dtyp
   const NDArray sides = b.as(dtype);
   NDArray x(system.solution, dtype);
   with_real(dtype, [&]<class T>(T zero) {
-    for_each_matrix(op, system.stack, n, lapack, [&](const Place& place, int64_t i) {
-      solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
-                matrix_at<T>(x, system.stack, i, system.b_axes));
-    });
+    for_each_matrix(
+        op, system.stack, effort_of(Method::lu, n), lapack, [&](const Place& place, int64_t i) {
+          solve_one(zero, place, i, matrix_at<const T>(sides, system.stack, i, system.b_axes),
+                    matrix_at<T>(x, system.stack, i, system.b_axes));
+        });
   });
   return out.array() != nullptr ? NDArray(*out.array()).assign(x) : x;
 }
@@ -241,22 +242,19 @@ NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) 
   const NDArray inverse(a.shape(), real_dtype(a.dtype()));
   // LAPACK factors and inverts inside the result, which is then column-major.
   const bool is_in_place = n > small_order;
-  for_each_square(op, a, Method::lu,
-                  [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,
-                               Matrix<const T> matrix, int64_t i) {
-                    T* const x = entry<T>(inverse, i);
-                    if (is_in_place) f.values = x;
-                    if (!marks_singular) {
-                      factor_to_solve(place, lapack, f, matrix);
-                    } else if (factor(place, lapack, f, matrix) != 0 || first_lost_pivot(f) != 0) {
-                      std::fill_n(x, n * n, std::numeric_limits<T>::infinity());
-                      return;
-                    }
-                    if (is_in_place) return invert(place, *lapack, f);
-                    std::fill_n(x, n * n, T{0});
-                    for (int64_t j = 0; j < n; ++j) x[j * (n + 1)] = 1;
-                    substitute<T>(place, lapack, f, {x, n}, {x, n}, n);
-                  });
+  const auto invert_one = [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,
+                                       Matrix<const T> matrix, int64_t i) {
+    T* const x = entry<T>(inverse, i);
+    if (is_in_place) f.values = x;
+    if (!marks_singular) {
+      factor_to_solve(place, lapack, f, matrix);
+      if (!invert(place, lapack, f, x)) place.refuse(overflows);
+    } else if (factor(place, lapack, f, matrix) != 0 || first_lost_pivot(f) != 0 ||
+               !invert(place, lapack, f, x)) {
+      std::fill_n(x, n * n, std::numeric_limits<T>::infinity());
+    }
+  };
+  for_each_square(op, a, Method::lu, invert_one);
   return is_in_place ? inverse.swap_axes(-1, -2) : inverse;
 }
 

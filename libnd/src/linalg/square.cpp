@@ -9,8 +9,6 @@ bool is_unit(Method method) { return method == Method::unit_lower || method == M
 
 bool is_upper(Method method) { return method == Method::upper || method == Method::unit_upper; }
 
-constexpr std::string_view overflows = "is singular to working precision: the solution overflows";
-
 // A triangular matrix is its own factor.
 template <class T>
 int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
@@ -27,8 +25,7 @@ int load_triangle(const Factors<T>& f, const Matrix<const T>& a) {
 
 template <class T>
 int factor_by_lapack(const Lapack& lapack, const Factors<T>& f, const Matrix<const T>& a) {
-  // Cholesky has half of LU's arithmetic to share.
-  const blas::SerialScopeIf serial(f.n <= (f.method == Method::lu ? 1 : 2.2) * serial_order);
+  const blas::SerialScopeIf serial(effort_of(f.method, f.n).is_serial);
   if (f.method == Method::lu) {
     if (!load_columns(f.values, f.ld(), a, f.n, f.n)) return input_not_finite;
     return lapack.call<T>(Routine::getrf, f.n, f.n, f.values, f.ld(), f.pivots);
@@ -134,6 +131,15 @@ template <class T>
   return fine;
 }
 
+template <class T>
+[[gnu::always_inline]] inline int solve_in_range(const Lapack* lapack, const Factors<T>& f,
+                                                 const Matrix<const T>& b, const Matrix<T>& x,
+                                                 std::int64_t columns) {
+  if (f.n == 0 || columns == 0) return fine;
+  const int outcome = f.shift() == 0 ? run_solve(lapack, f, b, x, columns) : solution_not_finite;
+  return outcome == solution_not_finite ? solve_with_headroom(lapack, f, b, x, columns) : outcome;
+}
+
 }  // namespace
 
 template <class T>
@@ -183,23 +189,26 @@ void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>&
 }
 
 template <class T>
-void invert(const Place& place, const Lapack& lapack, const Factors<T>& f) {
+bool invert(const Place& place, const Lapack* lapack, const Factors<T>& f, T* inverse) {
+  const std::int64_t count = std::int64_t{f.n} * f.n;
+  if (f.n <= small_order) {
+    std::fill_n(inverse, count, T{0});
+    for (std::int64_t at = 0; at < count; at += f.n + 1) inverse[at] = 1;
+    return solve_in_range<T>(lapack, f, {inverse, f.n}, {inverse, f.n}, f.n) == fine;
+  }
   const blas::SerialScopeIf serial(f.n <= serial_order);
   const int info = with_workspace<T>(place, [&](T* work, int size) {
-    return lapack.call<T>(Routine::getri, f.n, f.values, f.n, f.pivots, work, size);
+    return lapack->call<T>(Routine::getri, f.n, inverse, f.n, f.pivots, work, size);
   });
-  const std::int64_t count = std::int64_t{f.n} * f.n;
-  if (info != 0 || !small_kernels<T>().all_finite(f.values, count)) place.refuse(overflows);
-  if (f.shift() != 0) shift_all(f.values, count, -f.shift());
+  if (info != 0 || !small_kernels<T>().all_finite(inverse, count)) return false;
+  if (f.shift() != 0) shift_all(inverse, count, -f.shift());
+  return true;
 }
 
 template <class T>
 void substitute(const Place& place, const Lapack* lapack, const Factors<T>& factors,
                 const Matrix<const T>& b, const Matrix<T>& x, std::int64_t columns) {
-  if (factors.n == 0 || columns == 0) return;
-  int outcome =
-      factors.shift() == 0 ? run_solve(lapack, factors, b, x, columns) : solution_not_finite;
-  if (outcome == solution_not_finite) outcome = solve_with_headroom(lapack, factors, b, x, columns);
+  const int outcome = solve_in_range(lapack, factors, b, x, columns);
   if (outcome == input_not_finite)
     place.refuse(fmt::format("has a right-hand side that {}", not_finite));
   if (outcome != fine) place.refuse(overflows);
@@ -214,8 +223,8 @@ template void factor_to_solve(const Place&, const Lapack*, const Factors<float>&
                               const Matrix<const float>&);
 template void factor_to_solve(const Place&, const Lapack*, const Factors<double>&,
                               const Matrix<const double>&);
-template void invert(const Place&, const Lapack&, const Factors<float>&);
-template void invert(const Place&, const Lapack&, const Factors<double>&);
+template bool invert(const Place&, const Lapack*, const Factors<float>&, float*);
+template bool invert(const Place&, const Lapack*, const Factors<double>&, double*);
 template void substitute(const Place&, const Lapack*, const Factors<float>&,
                          const Matrix<const float>&, const Matrix<float>&, std::int64_t);
 template void substitute(const Place&, const Lapack*, const Factors<double>&,

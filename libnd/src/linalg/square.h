@@ -6,10 +6,19 @@
 
 namespace nd::linalg {
 
+inline constexpr std::string_view overflows =
+    "is singular to working precision: the solution overflows";
+
 /// The LAPACK that serves matrices of order `n`, or null if the small kernels do.
 inline const Lapack* lapack_for(std::int64_t n) {
   const blas::Choice& choice = blas::active();
   return n <= small_order && !choice.lapack_library ? nullptr : &blas::lapack_of(choice);
+}
+
+/// The effort of factoring a matrix of order `n`.
+inline Effort effort_of(Method method, int n) {
+  return {static_cast<double>(n),
+          n <= (method == Method::cholesky ? serial_cholesky_order : serial_order)};
 }
 
 /// Room for the factors of one matrix.
@@ -46,9 +55,11 @@ template <class T>
 void factor_to_solve(const Place& place, const Lapack* lapack, const Factors<T>& factors,
                      const Matrix<const T>& a);
 
-/// Turns LU factors of an order above `small_order` into the inverse, where they lie.
+/// Writes the dense inverse from LU factors, or returns false if it overflows. Up to `small_order`
+/// it is row-major. Above, it is column-major and `inverse` is where the factors lie.
 template <class T>
-void invert(const Place& place, const Lapack& lapack, const Factors<T>& factors);
+[[nodiscard]] bool invert(const Place& place, const Lapack* lapack, const Factors<T>& factors,
+                          T* inverse);
 
 /// Solves for the `columns` of `b`. `x` may overlap `b`, and is untouched if this throws.
 template <class T>

@@ -112,16 +112,23 @@ int with_workspace(const Place& place, const Call& routine) {
   return routine(work.data(), static_cast<int>(size));
 }
 
-/// Calls `body(place, index)` for each of the `count` matrices of `stack`. `lapack` is null if the
-/// body does not call it, and `order` is about the length of a matrix's side.
+/// The size of the work on one matrix.
+struct Effort {
+  double order;    ///< About the length of its side.
+  bool is_serial;  ///< Whether LAPACK gets one thread for it.
+};
+
+/// Calls `body(place, index)` for each matrix of `stack`. `lapack` is null if the body does not
+/// call it.
 template <class Body>
-void for_each_matrix(std::string_view op, const Shape& stack, double order, const Lapack* lapack,
+void for_each_matrix(std::string_view op, const Shape& stack, Effort effort, const Lapack* lapack,
                      const Body& body) {
   if (stack.empty()) return body(Place{op}, 0);
+  const double order = effort.order;
   const auto work = static_cast<std::int64_t>(std::min(order * order * (order + 50) + 500, 1e12));
   products::share_stack(element_count(stack),
                         {.work = work,
-                         .is_large = order > serial_order,
+                         .is_large = !effort.is_serial,
                          .is_reentrant = lapack == nullptr || lapack->is_reentrant()},
                         [&](std::int64_t begin, std::int64_t end) {
                           for (std::int64_t i = begin; i < end; ++i) body(Place{op, i}, i);
@@ -149,17 +156,19 @@ class Stack {
   }
 
   /// Calls `body(zero, lapack, place, index)` for each matrix that is not empty; `zero` is a float
-  /// or a double.
+  /// or a double. A matrix with no side above `longest_serial_side` gets one thread.
   template <class Body>
-  void for_each(const Body& body) const {
+  void for_each(const Body& body, int longest_serial_side = serial_orthogonal_order) const {
     if (k == 0) return;
     const Lapack& lapack = blas::lapack_of(blas::active());
     const double order = m == n ? n : std::round(std::cbrt(1.0 * m * n * k));
+    const bool is_serial = order <= serial_order || std::max(m, n) <= longest_serial_side;
     with_real(array.dtype(), [&](auto zero) {
-      for_each_matrix(op, shape, order, &lapack, [&](const Place& place, std::int64_t i) {
-        const blas::SerialScopeIf serial(order <= serial_order);
-        body(zero, lapack, place, i);
-      });
+      for_each_matrix(op, shape, {order, is_serial}, &lapack,
+                      [&](const Place& place, std::int64_t i) {
+                        const blas::SerialScopeIf serial(is_serial);
+                        body(zero, lapack, place, i);
+                      });
     });
   }
 

@@ -137,6 +137,24 @@ TEST_P(Factorisations, EntriesNearTheMaximumAreNotSingularity) {
   }
 }
 
+TEST_P(Factorisations, RankConditionAndPseudoInverseHoldAtAnyScale) {
+  for (const auto& [dtype, top, bottom] :
+       {std::tuple{f32, 0x1.8p127, 0x1p-140}, {f64, 0x1.8p1023, 0x1p-1060}}) {
+    const NDArray scales = array({top, 1.0, bottom}).astype(dtype).reshape({3, 1, 1});
+    const NDArray a = array({{1, 1}, {-1, 1}}) * scales;
+    EXPECT_TRUE(holds(matrix_rank(a), {2, 2, 2}));
+    EXPECT_TRUE(holds(matmul(pinv(a(0)), a(0)), {1, 0, 0, 1}, 1e-5));
+    EXPECT_TRUE(holds(cond(a), {1, 1, 1}, 1e-5));
+    EXPECT_TRUE(holds(cond(a, Norm::one), {2, 2, 2}, 1e-5));
+    EXPECT_TRUE(holds(cond(a, Norm::nuclear), {4, 4, 4}, 1e-5));
+    for (const int n : {2, 40}) {
+      NDArray steep = eye(n, dtype);
+      steep.set({1, 1}, bottom);
+      EXPECT_TRUE(holds(cond(steep, Norm::one), {INFINITY}));
+    }
+  }
+}
+
 TEST_P(Factorisations, AFailureLeavesTheOutputAndTheKeptFactorsAlone) {
   const NDArray stack = eye(2).broadcast_to({3, 2, 2}).dup();
   stack(2).assign(1);
