@@ -5,10 +5,10 @@
 #include <nd/ops/access.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/create.h>
+#include <nd/ops/limits.h>
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace nd {
 namespace {
@@ -28,10 +28,11 @@ class Differences {
         is_central_(options.method == Difference::central),
         relative_step_(options.relative_step) {
     check();
-    const double epsilon = x.dtype() == f32 ? std::numeric_limits<float>::epsilon()
-                                            : std::numeric_limits<double>::epsilon();
-    if (relative_step_ == 0) relative_step_ = is_central_ ? std::cbrt(epsilon) : std::sqrt(epsilon);
-    at_x_ = f_(x_.dup()).astype(f64);
+    const NDArray result = f_(x_.dup());
+    at_x_ = result.astype(f64);
+    // A step that suits f64 would be lost in the rounding of an f32 result.
+    const double noise = std::max(epsilon(x.dtype()), epsilon(result.dtype()));
+    if (relative_step_ == 0) relative_step_ = is_central_ ? std::cbrt(noise) : std::sqrt(noise);
   }
 
   [[nodiscard]] const Shape& result_shape() const { return at_x_.shape(); }

@@ -23,8 +23,8 @@ enum class Difference : std::uint8_t {
 /// Options of a numerical derivative.
 struct DifferenceOptions {
   Difference method = Difference::central;
-  /// An element's step is this times `max(1, abs(x))`. 0 stands for the root of the dtype's epsilon
-  /// that suits the method.
+  /// An element's step is this times `max(1, abs(x))`. 0 stands for the root of epsilon that suits
+  /// the method, in the coarser of the dtypes of `x` and `f(x)`.
   double relative_step = 0;
   /// Bounds that broadcast to `x`; by default there are none. `f` is never called outside them:
   /// near one, the step turns round or shrinks, and a central difference becomes one-sided.

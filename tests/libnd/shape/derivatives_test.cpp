@@ -34,6 +34,8 @@ TEST(NumericalGradient, ScalesTheStepToEachElementAndTheDtype) {
   const NDArray narrow = numerical_gradient(logarithm, scalar(2.F));
   EXPECT_EQ(narrow.dtype(), f32);
   EXPECT_TRUE(holds(narrow, {0.5}, 1e-4));
+  const auto narrowed = [](const NDArray& x) { return log(x).astype(f32); };
+  EXPECT_TRUE(holds(numerical_gradient(narrowed, scalar(2.0)), {0.5}, 1e-4));
 }
 
 TEST(NumericalGradient, NeverLeavesTheBounds) {
