@@ -7,6 +7,8 @@
 #include <cstring>
 #include <map>
 
+#include "core/elements.h"
+
 namespace nd {
 
 struct ParameterSet::Contents {
@@ -88,8 +90,9 @@ ParameterSet::ParameterSet(std::span<const ParameterSpec> specs, DType dtype)
     if (!is_tied) {
       owners.push_back(&spec);
       set.segments.push_back({.name = spec.name, .offset = size});
-      size = element_count(
-          {size + kernel::ceil_div(element_count(spec.shape), alignment) * alignment});
+      checked_shape("ParameterSet: '" + spec.name + "'", spec.shape);
+      size += kernel::round_up(element_count(spec.shape), alignment);
+      checked_shape("ParameterSet", {size});
     } else if (spec.shape != owners[segment]->shape) {
       fail<ShapeError>("ParameterSet: '{}' of shape {} cannot be tied to '{}' of shape {}",
                        spec.name, spec.shape, spec.tied_to, owners[segment]->shape);

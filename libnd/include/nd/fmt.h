@@ -8,10 +8,6 @@
 #include <nd/print.h>
 
 /// @cond
-// A shape has its own formatter, which the one for ranges would make ambiguous.
-template <class Tag, class Char>
-struct fmt::is_range<nd::Dims<Tag>, Char> : std::false_type {};
-
 /// "{}" gives `nd::to_string(a)`, and "{:.3}" sets its precision.
 template <>
 struct fmt::formatter<nd::NDArray> {

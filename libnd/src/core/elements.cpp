@@ -23,6 +23,15 @@ void check_fits(std::string_view op, Scalar value, DType dtype) {
   fail("{}: {} is out of range for {}", op, value.as<double>(), dtype);
 }
 
+const Shape& checked_shape(std::string_view op, const Shape& shape) {
+  try {
+    static_cast<void>(element_count(shape));
+  } catch (const ShapeError& error) {
+    fail<ShapeError>("{}: {}", op, error.what());
+  }
+  return shape;
+}
+
 void* NDArray::address_of(std::string_view op, const Position& position) const {
   if (position.rank() != rank()) {
     fail<IndexError>("{}: position {} needs one index for each axis of {}", op, position, shape_);

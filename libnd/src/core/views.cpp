@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/elements.h"
+
 namespace nd {
 namespace {
 
@@ -226,7 +228,7 @@ NDArray NDArray::expand_dims(Int axis) const {
 }
 
 NDArray NDArray::broadcast_to(const Shape& shape) const {
-  static_cast<void>(element_count(shape));
+  checked_shape("broadcast_to", shape);
   return kernel::view(*this, shape, kernel::broadcast_strides("broadcast_to", *this, shape));
 }
 

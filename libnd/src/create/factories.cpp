@@ -8,15 +8,21 @@
 
 namespace nd {
 
-NDArray empty(const Shape& shape, DType dtype, Order order) { return NDArray(shape, dtype, order); }
+NDArray empty(const Shape& shape, DType dtype, Order order) {
+  return NDArray(checked_shape("empty", shape), dtype, order);
+}
 
-NDArray zeros(const Shape& shape, DType dtype, Order order) { return full(shape, 0, dtype, order); }
+NDArray zeros(const Shape& shape, DType dtype, Order order) {
+  return NDArray(checked_shape("zeros", shape), dtype, order).assign(0);
+}
 
-NDArray ones(const Shape& shape, DType dtype, Order order) { return full(shape, 1, dtype, order); }
+NDArray ones(const Shape& shape, DType dtype, Order order) {
+  return NDArray(checked_shape("ones", shape), dtype, order).assign(1);
+}
 
 NDArray full(const Shape& shape, Scalar value, DType dtype, Order order) {
   check_fits("full", value, dtype);
-  return empty(shape, dtype, order).assign(value);
+  return NDArray(checked_shape("full", shape), dtype, order).assign(value);
 }
 
 NDArray empty_like(const NDArray& like) {

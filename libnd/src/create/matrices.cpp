@@ -9,6 +9,7 @@
 
 #include <algorithm>
 
+#include "core/elements.h"
 #include "index/indices.h"
 
 namespace nd {
@@ -43,7 +44,7 @@ NDArray eye(Int size, DType dtype) { return eye(size, size, 0, dtype); }
 NDArray eye(Int rows, Int columns, DType dtype) { return eye(rows, columns, 0, dtype); }
 
 NDArray eye(Int rows, Int columns, Int offset, DType dtype) {
-  NDArray out = zeros({rows, columns}, dtype);
+  NDArray out = zeros(checked_shape("eye", {rows, columns}), dtype);
   diagonal(out, offset).assign(true);
   return out;
 }
@@ -56,13 +57,13 @@ NDArray diag(const NDArray& a, Int offset) {
     fail<ShapeError>("diag: a matrix with diagonal {} is too large", offset.value);
   }
   const std::int64_t size = a.size() + std::abs(offset.value);
-  NDArray out = zeros({size, size}, a.dtype());
+  NDArray out = zeros(checked_shape("diag", {size, size}), a.dtype());
   diagonal(out, offset).assign(a);
   return out;
 }
 
 NDArray tri(Int rows, Int columns, Int offset, DType dtype) {
-  NDArray out({rows, columns}, dtype);
+  NDArray out(checked_shape("tri", {rows, columns}), dtype);
   out.assign(triangle(rows, columns, offset, Half::lower));
   return out;
 }
@@ -77,6 +78,7 @@ std::vector<NDArray> meshgrid(const std::vector<NDArray>& vectors, Indexing inde
     if (vector.rank() != 1) fail<ShapeError>("meshgrid: needs vectors, not {}", vector.shape());
     shape.push_back(vector.size());
   }
+  checked_shape("meshgrid", shape);
   const bool swaps = indexing == Indexing::xy && shape.rank() > 1;
   std::vector<NDArray> grids;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -95,7 +97,8 @@ NDArray one_hot(const NDArray& labels, Int classes, DType dtype) {
                               classes, detail::Negatives::refuse);
   Shape shape = labels.shape();
   shape.push_back(classes);
-  return put_along_axis(zeros(shape, dtype), indices.expand_dims(-1), true, -1);
+  return put_along_axis(zeros(checked_shape("one_hot", shape), dtype), indices.expand_dims(-1),
+                        true, -1);
 }
 
 }  // namespace nd

@@ -89,6 +89,26 @@ NDArray real_range(double start, double stop, double step, DType dtype) {
   return out;
 }
 
+NDArray evenly_spaced(std::string_view op, double start, double stop, Int count, DType dtype,
+                      Endpoint endpoint) {
+  if (count.value < 0) fail("{}: the count must not be negative, but is {}", op, count.value);
+  if (!std::isfinite(stop - start)) {
+    fail("{}: the distance from {} to {} must be finite", op, start, stop);
+  }
+  const bool has_stop = endpoint == Endpoint::include;
+  const auto steps = static_cast<double>(std::max<std::int64_t>(count.value - has_stop, 1));
+  const double step = (stop - start) / steps;
+  const bool rounds_down = !is_floating(dtype);
+  const auto rounded = [&](double value) { return rounds_down ? std::floor(value) : value; };
+  check_fits(op, rounded(start), dtype);
+  check_fits(op, rounded(has_stop ? stop : stop - step), dtype);
+
+  NDArray out(checked_shape(op, {count}), dtype);
+  fill_progression(out, start, step, rounds_down);
+  if (has_stop && count.value > 1) out.set({-1}, rounded(stop));
+  return out;
+}
+
 }  // namespace
 
 NDArray detail::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
@@ -101,27 +121,12 @@ NDArray detail::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
 }
 
 NDArray linspace(double start, double stop, Int count, DType dtype, Endpoint endpoint) {
-  if (count.value < 0) fail("linspace: the count must not be negative, but is {}", count.value);
-  if (!std::isfinite(stop - start)) {
-    fail("linspace: the distance from {} to {} must be finite", start, stop);
-  }
-  const bool has_stop = endpoint == Endpoint::include;
-  const auto steps = static_cast<double>(std::max<std::int64_t>(count.value - has_stop, 1));
-  const double step = (stop - start) / steps;
-  const bool rounds_down = !is_floating(dtype);
-  const auto rounded = [&](double value) { return rounds_down ? std::floor(value) : value; };
-  check_fits("linspace", rounded(start), dtype);
-  check_fits("linspace", rounded(has_stop ? stop : stop - step), dtype);
-
-  NDArray out({count}, dtype);
-  fill_progression(out, start, step, rounds_down);
-  if (has_stop && count.value > 1) out.set({-1}, rounded(stop));
-  return out;
+  return evenly_spaced("linspace", start, stop, count, dtype, endpoint);
 }
 
 NDArray logspace(double start, double stop, Int count, DType dtype, double base) {
   if (!is_floating(dtype)) fail<DTypeError>("logspace: needs a floating dtype, not {}", dtype);
-  return pow(base, linspace(start, stop, count, f64)).as(dtype);
+  return pow(base, evenly_spaced("logspace", start, stop, count, f64, Endpoint::include)).as(dtype);
 }
 
 }  // namespace nd

@@ -6,6 +6,8 @@
 
 #include <cmath>
 
+#include "core/elements.h"
+
 namespace nd {
 
 NDArray detail::wrap(StorageRef storage, const void* data, DType dtype, const Shape& shape,
@@ -13,7 +15,7 @@ NDArray detail::wrap(StorageRef storage, const void* data, DType dtype, const Sh
   if (shape.rank() != strides.rank()) {
     fail<ShapeError>("wrap: shape {} and strides {} must have one rank", shape, strides);
   }
-  if (element_count(shape) > 0 && data == nullptr) {
+  if (element_count(checked_shape("wrap", shape)) > 0 && data == nullptr) {
     fail("wrap: the address of an array of shape {} must not be null", shape);
   }
   if (std::bit_cast<std::uintptr_t>(data) % static_cast<std::uintptr_t>(itemsize(dtype)) != 0) {

@@ -8,6 +8,7 @@
 #include <limits>
 #include <numbers>
 
+#include "core/elements.h"
 #include "random/stream.h"
 
 namespace nd {
@@ -220,7 +221,7 @@ void Random::fill_truncated_normal(const NDArray& out, double mean, double stdde
 NDArray Random::uniform(const Shape& shape, DType dtype) { return uniform(shape, 0, 1, dtype); }
 
 NDArray Random::uniform(const Shape& shape, double low, double high, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("uniform", shape), dtype);
   fill_uniform(out, low, high);
   return out;
 }
@@ -228,32 +229,32 @@ NDArray Random::uniform(const Shape& shape, double low, double high, DType dtype
 NDArray Random::normal(const Shape& shape, DType dtype) { return normal(shape, 0, 1, dtype); }
 
 NDArray Random::normal(const Shape& shape, double mean, double stddev, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("normal", shape), dtype);
   fill_normal(out, mean, stddev);
   return out;
 }
 
 NDArray Random::truncated_normal(const Shape& shape, double mean, double stddev, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("truncated_normal", shape), dtype);
   fill_truncated_normal(out, mean, stddev);
   return out;
 }
 
 NDArray Random::truncated_normal(const Shape& shape, double mean, double stddev, double low,
                                  double high, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("truncated_normal", shape), dtype);
   fill_truncated_normal(out, mean, stddev, low, high);
   return out;
 }
 
 NDArray Random::log_normal(const Shape& shape, double mean, double stddev, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("log_normal", shape), dtype);
   fill_log_normal(out, mean, stddev);
   return out;
 }
 
 NDArray Random::exponential(const Shape& shape, double rate, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("exponential", shape), dtype);
   fill_exponential(out, rate);
   return out;
 }

@@ -152,7 +152,7 @@ void Random::fill_bernoulli(const NDArray& out, double p, Scalar value) {
 }
 
 NDArray Random::bernoulli(const Shape& shape, double p, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("bernoulli", shape), dtype);
   fill_bernoulli(out, p);
   return out;
 }
@@ -185,7 +185,7 @@ void Random::fill_binomial(const NDArray& out, Int trials, double p) {
 }
 
 NDArray Random::binomial(const Shape& shape, Int trials, double p, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("binomial", shape), dtype);
   fill_binomial(out, trials, p);
   return out;
 }
@@ -203,7 +203,7 @@ void Random::fill_integers(const NDArray& out, Int low, Int high) {
 }
 
 NDArray Random::integers(const Shape& shape, Int low, Int high, DType dtype) {
-  NDArray out(shape, dtype);
+  NDArray out(checked_shape("integers", shape), dtype);
   fill_integers(out, low, high);
   return out;
 }

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "core/elements.h"
 #include "random/stream.h"
 
 namespace nd {
@@ -118,7 +119,7 @@ void Random::shuffle(const NDArray& a, Int axis) {
 }
 
 NDArray Random::choice(Int count, const Shape& shape, const ChoiceOptions& options) {
-  const std::int64_t wanted = element_count(shape);
+  const std::int64_t wanted = element_count(checked_shape("choice", shape));
   const std::int64_t needed = options.replace ? std::min<std::int64_t>(wanted, 1) : wanted;
   if (count.value < needed) {
     fail("choice: cannot draw {} of {} items{}", wanted, count.value,

@@ -28,7 +28,7 @@ NDArray replicate(std::string_view op, const NDArray& a, const Shape& counts, Co
       fail<ShapeError>("{}: {} copies of shape {} are too many", op, counts[axis], a.shape());
     }
   }
-  NDArray out = kernel::allocate_like(a, shape, a.dtype());
+  NDArray out = kernel::allocate_like(a, checked_shape(op, shape), a.dtype());
   if (out.size() == 0) return out;
 
   Shape pairs;
@@ -184,7 +184,7 @@ NDArray pad(const NDArray& a, const std::vector<PadWidth>& widths, PadOptions op
     inside.emplace_back(range(before.value, before.value + shape[axis]));
     shape[axis] += before.value + after.value;
   }
-  NDArray out = kernel::allocate_like(a, shape, a.dtype());
+  NDArray out = kernel::allocate_like(a, checked_shape("pad", shape), a.dtype());
   const std::int64_t slices = a.rank() > 2 && shape[0] == a.shape()[0] ? shape[0] : 0;
   constexpr std::int64_t slab_bytes = 256 << 10;
   const std::int64_t slabs = std::min(slices, out.size() * itemsize(a.dtype()) / slab_bytes);

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/elements.h"
+
 namespace nd {
 namespace {
 
@@ -136,8 +138,8 @@ NDArray sliding_windows(const NDArray& a, Int window, Int axis, Int step) {
   shape.push_back(window);
   strides.push_back(strides[place]);
   strides[place] *= std::min(step.value, extent);
-  const NDArray windows = kernel::view(a, shape, strides);
-  const bool overlap = element_count(shape) > 0 && shape[place] > 1 && step.value < window.value;
+  const NDArray windows = kernel::view(a, checked_shape("sliding_windows", shape), strides);
+  const bool overlap = windows.size() > 0 && shape[place] > 1 && step.value < window.value;
   return overlap ? windows.read_only() : windows;
 }
 

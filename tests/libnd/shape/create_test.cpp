@@ -1,5 +1,7 @@
 #include <nd/ops/access.h>
 #include <nd/ops/create.h>
+#include <nd/ops/shape.h>
+#include <nd/random.h>
 
 #include <memory>
 #include <numeric>
@@ -11,6 +13,28 @@ namespace {
 
 using test::holds;
 using test::refuses;
+
+TEST(Factories, NameThemselvesWhenTheyRefuseAShape) {
+  constexpr std::int64_t huge = std::int64_t{1} << 58;
+  const auto names = [](const std::string& op, NDArray (*make)()) {
+    return refuses<ShapeError>(make, op + ": shape [");
+  };
+  EXPECT_TRUE(names("empty", [] { return empty({-1}); }));
+  EXPECT_TRUE(names("zeros", [] { return zeros({-1}); }));
+  EXPECT_TRUE(names("ones", [] { return ones({huge, huge}); }));
+  EXPECT_TRUE(names("full", [] { return full({-1}, 2); }));
+  EXPECT_TRUE(names("eye", [] { return eye(-1); }));
+  EXPECT_TRUE(names("tri", [] { return tri(2, -1); }));
+  EXPECT_TRUE(names("diag", [] { return diag(ones({1}), 1 << 30); }));
+  EXPECT_TRUE(names("logspace", [] { return logspace(0, 1, 4 * huge); }));
+  EXPECT_TRUE(names("one_hot", [] { return one_hot(arange(4), huge); }));
+  EXPECT_TRUE(names("wrap", [] { return wrap(static_cast<float*>(nullptr), {-1}); }));
+  EXPECT_TRUE(names("broadcast_to", [] { return ones({1}).broadcast_to({-1}); }));
+  EXPECT_TRUE(names("tile", [] { return tile(ones({4}), {huge}); }));
+  EXPECT_TRUE(names("pad", [] { return pad(ones({1, 1}), huge); }));
+  EXPECT_TRUE(names("normal", [] { return Random(1).normal({-1}); }));
+  EXPECT_TRUE(names("choice", [] { return Random(1).choice(3, {-1}); }));
+}
 
 TEST(Array, KeepsTheShapeAndTypeOfNestedValues) {
   EXPECT_EQ(array({{{1, 2}}, {{3, 4}}}).shape(), (Shape{2, 1, 2}));
