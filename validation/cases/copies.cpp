@@ -38,7 +38,11 @@ void check_astype(Trial& trial) {
   const DType to = any_dtype(trial);
   const NDArray got = trial.call([&] { return x.astype(to); });
   trial.expect_dtype(got, to);
-  trial.expect(got, converted(x, to));
+  const Tensor wanted = converted(x, to);
+  trial.expect(got, wanted);
+  const NDArray lazy = x.as(to);
+  trial.require((lazy.raw_data() == x.raw_data()) == (to == x.dtype()), "`as` copies to convert");
+  trial.expect(lazy, wanted, {}, "as");
 }
 
 void check_assign(Trial& trial) {
@@ -75,6 +79,7 @@ void check_array_of(Trial& trial) {
   const NDArray got = array(std::vector<T>(values.values.begin(), values.values.end()));
   trial.expect_dtype(got, trial.dtype());
   trial.expect(got, values);
+  if (values.size() > 0) trial.expect(scalar(static_cast<T>(values[0])), Tensor({}, values[0]));
 }
 
 void check_limits(Trial& trial) {
@@ -91,12 +96,15 @@ void check_limits(Trial& trial) {
 
 const Family family("copies", [](Table& table) {
   table.add(Case{.name = "dup", .dtypes = every_dtype, .run = check_dup, .covers = "contiguous"});
-  table.add(Case{.name = "astype", .dtypes = every_dtype, .run = check_astype, .effort = 8});
+  table.add(Case{
+      .name = "astype", .dtypes = every_dtype, .run = check_astype, .effort = 8, .covers = "as"});
   table.add(Case{.name = "assign", .dtypes = every_dtype, .run = check_assign, .effort = 4});
   table.add(Case{.name = "reshape", .dtypes = {u8, f32}, .run = check_reshape, .covers = "ravel"});
-  table.add(Case{.name = "array", .dtypes = {f64}, .run = check_array_of<double>});
+  table.add(
+      Case{.name = "array", .dtypes = {f64}, .run = check_array_of<double>, .covers = "scalar"});
   table.add(Case{.name = "array.bool", .dtypes = {boolean}, .run = check_array_of<bool>});
-  table.add(Case{.name = "limits", .dtypes = every_dtype, .run = check_limits});
+  table.add(
+      Case{.name = "limits", .dtypes = every_dtype, .run = check_limits, .covers = "epsilon"});
 });
 
 }  // namespace

@@ -39,10 +39,18 @@ NDArray map_difference(const NDArray& a, const NDArray& b, Out out) {
       out, [&](double x, double y) { return difference(x, y); }, a, b);
 }
 
+void check_map(Trial& trial) {
+  const NDArray x = trial.input(trial.shape());
+  const NDArray got = trial.call([&] { return map([](double value) { return value > 1; }, x); });
+  trial.expect_dtype(got, boolean);
+  trial.expect(got, transform(read(x), [](Real value) { return value > 1 ? 1 : 0; }));
+}
+
 const Family family("formulas", [](Table& table) {
   table.add(Case{.name = "fuse", .dtypes = floats, .run = check_fuse});
+  table.add(Case{.name = "map", .run = check_map, .effort = 0.3});
   table.add(BinaryCase{
-      .name = "map",
+      .name = "map_into",
       .op = [](const NDArray& a, const NDArray& b, Out out) { return map_difference(a, b, out); },
       .reference = [](Real a, Real b) { return a > b ? a - b : 0; },
       .dtypes = wide_floats,

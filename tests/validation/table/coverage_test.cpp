@@ -20,7 +20,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 /// Public functions of the ops' headers that compute no values for a reference to check.
-const Names not_ops{"empty", "empty_like", "has_onednn_convolution"};
+const Names not_ops{"empty", "empty_like", "has_onednn_convolution", "read_only"};
 
 /// "conv2d.backward" and "conv2d_backward" are the same name.
 std::string letters_of(const std::string& name) {
@@ -49,16 +49,36 @@ Names without_a_row(const Names& names, bool are_initializers = false) {
   return missing;
 }
 
-/// The functions that `header` declares with `marker`, outside namespace detail.
-Names declared_in(const std::filesystem::path& header, const std::string& marker = "ND_API ") {
+using LineTest = bool (*)(const std::string& line);
+
+/// Exported, inline or a template: clang-format starts every free function in the first column.
+bool is_free_function(const std::string& line) {
+  return line.find_first_of(" /#") != 0 && !line.starts_with("concept ") &&
+         !line.starts_with("using ");
+}
+
+bool is_free_array_function(const std::string& line) {
+  return is_free_function(line) && line.find("NDArray ") < line.find('(');
+}
+
+/// A member that returns an array, or fills one.
+bool is_array_member(const std::string& line) {
+  return line.starts_with("  [[nodiscard]] NDArray ") || line.starts_with("  NDArray& ") ||
+         (line.starts_with("  void ") && line.find("(const NDArray& ") != std::string::npos);
+}
+
+/// The functions that `header` declares outside namespace detail, on the lines that `is_wanted`.
+/// Operators are left out: each is one line that calls a named op.
+Names declared_in(const std::filesystem::path& header, LineTest is_wanted = is_free_function) {
   std::ifstream stream(header);
   EXPECT_TRUE(stream.is_open()) << header;
   Names names;
   bool is_detail = false;
   for (std::string line; std::getline(stream, line);) {
     if (line.find("namespace detail") != std::string::npos) is_detail = line.ends_with("{");
-    const std::size_t end = line.find('(', line.find(marker));
-    if (is_detail || end == std::string::npos) continue;
+    if (line == "namespace nd::detail {") break;
+    const std::size_t end = line.find('(');
+    if (is_detail || end == std::string::npos || !is_wanted(line)) continue;
     const std::size_t start = line.rfind(' ', end) + 1;
     if (line.compare(start, 8, "operator") != 0) names.push_back(line.substr(start, end - start));
   }
@@ -88,6 +108,9 @@ const std::filesystem::path libnn = ND_SOURCE_DIR "/libnn/include/nd/nn";
 
 TEST(Coverage, FindsDeclarationsAndNoticesAMissingRow) {
   EXPECT_EQ(declared_in(libnd / "ops/scan.h"), (Names{"cumsum", "cumprod", "cummin", "cummax"}));
+  EXPECT_EQ(declared_in(libnd / "ops/limits.h"), (Names{"limits", "epsilon"}));
+  EXPECT_EQ(declared_in(libnd / "ops/map.h"), (Names{"map_into", "map"}));
+  EXPECT_EQ(declared_in(libnd / "random.h", is_array_member).at(2), "fill_uniform");
   EXPECT_EQ(without_a_row({"dup", "no_such_op"}), Names{"no_such_op"});
 }
 
@@ -96,6 +119,12 @@ TEST(Coverage, EveryOpOfLibndHasARow) {
     EXPECT_EQ(joined(without_a_row(declared_in(header))), "") << header;
   }
   EXPECT_EQ(joined(without_a_row(declared_in(libnd / "linalg.h"))), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnd / "derivatives.h"))), "");
+}
+
+TEST(Coverage, EveryOpThatIsAMemberHasARow) {
+  EXPECT_EQ(joined(without_a_row(declared_in(libnd / "core/ndarray.h", is_array_member))), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnd / "random.h", is_array_member))), "");
 }
 
 TEST(Coverage, EveryConvolutionAndPoolHasARow) {
@@ -105,7 +134,8 @@ TEST(Coverage, EveryConvolutionAndPoolHasARow) {
 
 TEST(Coverage, EveryActivationHasARow) {
   EXPECT_EQ(joined(without_a_row(nn::activation_names())), "");
-  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "activations.h", "ND_API NDArray "))), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "activations.h", is_free_array_function))),
+            "");
 }
 
 TEST(Coverage, EveryLossHasARow) { EXPECT_EQ(joined(without_a_row(nn::loss_names())), ""); }
