@@ -142,7 +142,7 @@ TEST(Coverage, EveryLossHasARow) { EXPECT_EQ(joined(without_a_row(nn::loss_names
 
 TEST(Coverage, EveryInitializerHasARow) {
   EXPECT_EQ(joined(without_a_row(nn::initializer_names(), true)), "");
-  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "init.h", "ND_API NDArray "), true)), "");
+  EXPECT_EQ(joined(without_a_row(declared_in(libnn / "init.h", is_free_array_function), true)), "");
 }
 
 TEST(Coverage, EveryScalerAndMetricHasARow) {

@@ -38,8 +38,10 @@ class Capacity {
         lowest_(limits(dtype).lowest.as<T>()),
         highest_(limits(dtype).highest.as<T>()) {}
 
-  // True for NaN, and false for infinities.
-  [[nodiscard]] bool spans(T value) const { return !(value < lowest_ || value > highest_); }
+  // The quick test: what fails it may still be held.
+  [[nodiscard]] bool spans(T value) const {
+    return std::is_same_v<T, double> || !(value < lowest_ || value > highest_);
+  }
 
   [[nodiscard]] bool holds(T value) const {
     if (spans(value) || std::isinf(value)) return true;
