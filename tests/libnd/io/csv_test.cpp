@@ -154,6 +154,8 @@ TEST_F(Csv, TheFirstBadRowIsReportedWhateverTheThreads) {
 TEST_F(Csv, WhatIsAmbiguousIsRefusedUntilAnOptionSettlesIt) {
   EXPECT_TRUE(read_refuses("a;b\n7;1.234\n", "line 2, column 2 ('b'): '1.234' is ambiguous"));
   EXPECT_TRUE(holds(read("a;b\n7;1.234\n", {.decimal = ','}).values, {7, 1234}));
+  EXPECT_TRUE(holds(read("6.022e2;1.234\n").values, {602.2, 1.234}));
+  EXPECT_TRUE(holds(read("6,022e2;1.234\n").values, {602.2, 1234}));
   EXPECT_TRUE(holds(read("1.234,\t5\n").values, {1.234, 5}));
   EXPECT_TRUE(read_refuses("7\t1,234\n", "ambiguous"));
   EXPECT_TRUE(read_refuses("x\n1,5\n2,5\n", "decimal commas"));

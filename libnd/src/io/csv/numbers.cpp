@@ -68,7 +68,9 @@ std::optional<std::string> plain_number(std::string_view cell, char decimal) {
   std::string plain = take_sign(cell);
   const std::string_view whole = take_digits(cell);
   plain += whole;
-  if (!whole.empty() && whole.size() <= 3 && whole.front() != '0') {
+  // Nobody groups thousands before an exponent, so "6.022e23" reads only one way.
+  const bool has_exponent = cell.find_first_of("eE") != std::string_view::npos;
+  if (!has_exponent && !whole.empty() && whole.size() <= 3 && whole.front() != '0') {
     while (accept_group_mark(cell, decimal)) {
       const std::string_view group = take_digits(cell);
       if (group.size() != 3) return std::nullopt;
