@@ -65,7 +65,6 @@ class PlaneAccess {
   void load() {
     if (is_staged_) plane_.assign(part_);
   }
-  void clear() { plane_.assign(0); }
   void store() {
     if (is_staged_) part_.assign(plane_);
   }
@@ -169,16 +168,14 @@ class Pooling {
                                  .columns = columns_,
                                  .row_dilation = geometry_.height.dilation,
                                  .column_dilation = geometry_.width.dilation,
+                                 .input_height = geometry_.height.size,
                                  .input_width = geometry_.width.size,
                                  .channels = count,
                                  .input = input.select(image, first, count),
                                  .output = output.select(image, first, count),
                                  .input_gradient = input_gradient.select(image, first, count)};
         input.load();
-        if (dx.defined()) {
-          output.load();
-          input_gradient.clear();
-        }
+        if (dx.defined()) output.load();
         conv::pool_image(work);
         (dx.defined() ? input_gradient : output).store();
       }

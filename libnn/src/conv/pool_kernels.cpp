@@ -2,6 +2,8 @@
 
 #include <nd/kernel/dispatch.h>
 
+#include <cstring>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "conv/pool_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -96,21 +98,46 @@ struct Window {
   }
 };
 
+/// Zeroes these rows of the input's gradient.
+template <class T>
+HWY_NOINLINE void clear_rows(const PoolJob& job, std::int64_t first, std::int64_t end) {
+  const Plane& plane = job.input_gradient;
+  const bool is_dense = plane.column_stride == job.channels;
+  const std::int64_t runs = is_dense ? 1 : job.input_width;
+  const auto bytes = static_cast<std::size_t>(job.input_width / runs * job.channels) * sizeof(T);
+  for (std::int64_t i = first; i < end; ++i) {
+    T* const row = static_cast<T*>(plane.data) + i * plane.row_stride;
+    for (std::int64_t j = 0; j < runs; ++j) std::memset(row + j * plane.column_stride, 0, bytes);
+  }
+}
+
 template <class T, PoolPass pass>
 HWY_FLATTEN void pool_as(const PoolJob job) {
   constexpr std::int64_t lanes = Vec<T>::lanes;
   constexpr bool is_hot = std::is_same_v<T, float>;
+  constexpr bool is_backward = pass == PoolPass::max_backward || pass == PoolPass::average_backward;
   const std::int64_t whole = job.channels / lanes * lanes;
   T* row = static_cast<T*>(job.output.data);
+  std::int64_t cleared = 0;
   for (std::int64_t i = 0; i < std::ssize(job.rows); ++i) {
+    if constexpr (is_backward) {
+      // A row is cleared when a window first reaches it, so it is still in cache to be added to.
+      const std::int64_t reached =
+          job.rows[i].first + (job.rows[i].taps - 1) * job.row_dilation + 1;
+      clear_rows<T>(job, cleared, reached);
+      cleared = HWY_MAX(cleared, reached);
+    }
     for (std::int64_t j = 0; j < std::ssize(job.columns); ++j) {
       T* output = row + i * job.output.row_stride + j * job.output.column_stride;
       const Window<T, 0> window{job, job.rows[i], job.columns[j]};
       const auto vectors = [&](const auto& shaped) HWY_ATTR {
         for (std::int64_t c = 0; c < whole; c += lanes) shaped.template pool<pass>(output + c, c);
       };
-      if (is_hot && window.down.taps == 2 && window.across.taps == 2) {
-        vectors(Window < T, is_hot ? 2 : 0 > {job, window.down, window.across});
+      const std::int64_t side = window.down.taps == window.across.taps ? window.down.taps : 0;
+      if (is_hot && side == 2) {
+        vectors(Window<T, (is_hot ? 2 : 0)>{job, window.down, window.across});
+      } else if (is_hot && side == 3) {
+        vectors(Window<T, (is_hot ? 3 : 0)>{job, window.down, window.across});
       } else {
         vectors(window);
       }
@@ -119,6 +146,7 @@ HWY_FLATTEN void pool_as(const PoolJob job) {
       }
     }
   }
+  if constexpr (is_backward) clear_rows<T>(job, cleared, job.input_height);
 }
 
 template <class T>

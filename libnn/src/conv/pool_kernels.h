@@ -33,11 +33,12 @@ struct PoolJob {
   std::span<const Reach> columns;
   std::int64_t row_dilation;
   std::int64_t column_dilation;
+  std::int64_t input_height;
   std::int64_t input_width;
   std::int64_t channels;
   Plane input;
   Plane output;          ///< A backward pass reads the output's gradient here.
-  Plane input_gradient;  ///< A backward pass adds to it.
+  Plane input_gradient;  ///< A backward pass fills it.
 };
 
 void pool_image(const PoolJob& job);
