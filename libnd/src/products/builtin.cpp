@@ -153,9 +153,11 @@ template <class T>
 void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block,
                       const Kernels<T>& loops) {
   constexpr int64_t depth = 16384 / sizeof(T);
-  constexpr int64_t height = 128;
+  constexpr int64_t tallest = 2048;
+  // Rows that several columns will read are taken few enough at a time to stay in cache.
+  const int64_t height = block.right - block.left > 1 ? 128 : tallest;
   alignas(64) T staged[2][depth];
-  T sums[height];
+  T sums[tallest];
   const auto dense_row = [](T* space, Matrix<const T> row, int64_t count) -> const T* {
     if (row.column_stride == 1) return row.data;
     copy_matrix<T>({space, count}, row, 1, count);
@@ -175,7 +177,7 @@ void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block
         if (p.m == 1) {
           sums[0] = loops.dot(a, x, count);
         } else {
-          loops.dots({rows, 1, count, {a, p.a.row_stride}, {x, 1}, {sums, 1}});
+          loops.dots(sums, {a, p.a.row_stride}, x, rows, count);
         }
         const bool adds_bias = bias.data != nullptr && first == 0;
         const Matrix<T> c = p.c.from(top, column);

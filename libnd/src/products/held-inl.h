@@ -12,6 +12,7 @@
 #include <array>
 #include <utility>
 
+#include "products/kernels.h"
 #include "products/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,6 +21,7 @@ namespace {
 
 using kernel::Gemm;
 using kernel::Matrix;
+using products::SmallKernel;
 
 // The most rows of B, each no longer than a vector, that are held in registers.
 constexpr int held_rows = 8;
@@ -33,7 +35,7 @@ HWY_FLATTEN bool multiply_by_held(const Gemm<T>& p) {
   const TileRow<T, 1> row = TileRow<T, 1>::of(p.n);
   V b[depth];
 #pragma GCC unroll 8
-  for (int i = 0; i < depth; ++i) b[i] = row.load_padded(p.b.from(i, 0).data, 0);
+  for (int i = 0; i < depth; ++i) b[i] = row.load(p.b.from(i, 0).data, 0);
   const V alpha = p.alpha;
   const Matrix<const T> a = p.a;
   const Matrix<T> c = p.c;
@@ -90,9 +92,6 @@ HWY_FLATTEN bool dots_by_held(const Gemm<T>& p) {
   if (first < m) run(a + first * step, c + first, m & (height - 1));
   return true;
 }
-
-template <class T>
-using SmallKernel = bool (*)(const Gemm<T>&);
 
 template <class T, int... index>
 constexpr std::array<SmallKernel<T>, held_rows> kernels_by_depth(

@@ -157,36 +157,56 @@ HWY_INLINE void for_vectors(int64_t at, int64_t count, const Step& step) {
   if (at < count) step(at, count - at);
 }
 
-template <class T, int height>
-HWY_INLINE void dot_rows(const Gemm<T>& p, int64_t first, int64_t rows) {
+// Lane `r` is the inner product of `x` with row `r` of `a`, for `rows` <= `height` rows.
+template <int height, class T>
+HWY_INLINE Vec<T> dot_rows(Matrix<const T> a, const T* x, int64_t rows, int64_t count) {
   using V = Vec<T>;
   const T* starts[height];
   V sums[height];
 #pragma GCC unroll 8
   for (int r = 0; r < height; ++r) {
-    starts[r] = p.a.data + (first + (r < rows ? r : 0)) * p.a.row_stride;
+    starts[r] = a.data + (r < rows ? r : 0) * a.row_stride;
     sums[r] = 0;
   }
-  for_vectors<T>(0, p.k, [&](int64_t at, auto... tail) HWY_ATTR {
-    const V x = V::load(p.b.data + at, tail...);
+  for_vectors<T>(0, count, [&](int64_t at, auto... tail) HWY_ATTR {
+    const V factor = V::load(x + at, tail...);
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r)
-      sums[r] = multiply_add(V::load(starts[r] + at, tail...), x, sums[r]);
+      sums[r] = multiply_add(V::load(starts[r] + at, tail...), factor, sums[r]);
   });
-  V result = sum_each(sums) * p.alpha;
-  if (p.bias != nullptr) result += *p.bias;
-  T* const c = p.c.data + first;
-  if (p.beta != 0) result = multiply_add(V::load(c, rows), V(p.beta), result);
-  rows == V::lanes ? result.store(c) : result.store(c, rows);
+  return sum_each(sums);
 }
 
+// A matrix with dense rows times a dense column, into a dense column.
 template <class T>
-HWY_NOINLINE HWY_FLATTEN void dots(const Gemm<T>& p) {
-  constexpr int tall = HWY_MIN(Vec<T>::lanes, 8);
-  constexpr int squat = HWY_MIN(Vec<T>::lanes, 4);
-  int64_t first = 0;
-  for (; tall > squat && first + tall <= p.m; first += tall) dot_rows<T, tall>(p, first, tall);
-  for (; first < p.m; first += squat) dot_rows<T, squat>(p, first, HWY_MIN(squat, p.m - first));
+HWY_NOINLINE HWY_FLATTEN bool multiply_column(const Gemm<T>& p) {
+  using V = Vec<T>;
+  constexpr int height = HWY_MIN(V::lanes, 4);
+  for (int64_t first = 0; first < p.m; first += height) {
+    const int64_t rows = HWY_MIN(height, p.m - first);
+    V result = dot_rows<height>(p.a.from(first, 0), p.b.data, rows, p.k) * p.alpha;
+    if (p.bias != nullptr) result += *p.bias;
+    T* const c = p.c.data + first;
+    if (p.beta != 0) result = multiply_add(V::load(c, rows), V(p.beta), result);
+    rows == V::lanes ? result.store(c) : result.store(c, rows);
+  }
+  return true;
+}
+
+// The rows that are read together lie far apart. Each then runs on into its neighbour, and a few
+// long streams prefetch much better than many short ones.
+template <class T>
+HWY_FLATTEN void dots(T* sums, Matrix<const T> a, const T* x, int64_t rows, int64_t count) {
+  constexpr int height = HWY_MIN(Vec<T>::lanes, 8);
+  const int64_t gap = rows / height;
+  for (int64_t i = 0; i < gap; ++i) {
+    T found[Vec<T>::lanes];
+    dot_rows<height, T>({a.from(i, 0).data, gap * a.row_stride}, x, height, count).store(found);
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r) sums[r * gap + i] = found[r];
+  }
+  if (const int64_t done = gap * height; done < rows)
+    multiply_column<T>({rows - done, 1, count, a.from(done, 0), {x, 1}, {sums + done, 1}});
 }
 
 template <class T>
@@ -223,11 +243,7 @@ HWY_NOINLINE void multiply_packing_few(Gemm<T> p) {
 }
 
 template <class T>
-HWY_NOINLINE bool multiply_unheld(const Gemm<T>& p, bool is_column) {
-  if (is_column) {
-    dots(p);
-    return true;
-  }
+HWY_NOINLINE bool multiply_unheld(const Gemm<T>& p) {
   if (p.c.column_stride != 1 || p.n > widest_tile<T> * Vec<T>::lanes) return false;
   if (p.b.column_stride == 1 && (masks_loads || p.n % Vec<T>::lanes == 0)) {
     multiply(p);
@@ -238,9 +254,8 @@ HWY_NOINLINE bool multiply_unheld(const Gemm<T>& p, bool is_column) {
   return true;
 }
 
-// The kernels return its result, so that it can jump to them and needs no frame.
 template <class T>
-bool multiply_small(const Gemm<T>& p) {
+HWY_INLINE SmallKernel<T> choose_small(const Gemm<T>& p) {
   constexpr int64_t lanes = Vec<T>::lanes;
   const bool is_column =
       p.n == 1 && p.a.column_stride == 1 && p.b.row_stride == 1 && p.c.row_stride == 1;
@@ -249,16 +264,28 @@ bool multiply_small(const Gemm<T>& p) {
         kernels_by_depth<T>(std::make_integer_sequence<int, held_rows>());
     static constexpr SmallKernel<T> by_vectors[held_vectors] = {
         dots_by_held<T, 1>, dots_by_held<T, 2>, dots_by_held<T, 3>, dots_by_held<T, 4>};
-    if (p.beta != 0 || p.bias != nullptr) return multiply_unheld(p, is_column);
-    if (is_column) {
-      if (p.k <= held_vectors * lanes)
-        return by_vectors[static_cast<std::size_t>(p.k - 1) / lanes](p);
-    } else if (p.k <= held_rows && (masks_loads ? p.n <= lanes : p.n == lanes) &&
-               p.a.column_stride == 1 && p.b.column_stride == 1 && p.c.column_stride == 1) {
-      return by_depth[p.k - 1](p);
+    if (p.beta == 0 && p.bias == nullptr) {
+      if (is_column) {
+        if (p.k <= held_vectors * lanes)
+          return by_vectors[static_cast<std::size_t>(p.k - 1) / lanes];
+      } else if (p.k <= held_rows && (Vec<T>::masks_memory ? p.n <= lanes : p.n == lanes) &&
+                 p.a.column_stride == 1 && p.b.column_stride == 1 && p.c.column_stride == 1) {
+        return by_depth[p.k - 1];
+      }
     }
   }
-  return multiply_unheld(p, is_column);
+  return is_column ? multiply_column<T> : multiply_unheld<T>;
+}
+
+template <class T>
+SmallKernel<T> small_kernel(const Gemm<T>& p) {
+  return choose_small(p);
+}
+
+// The kernels return its result, so that it can jump to them and needs no frame.
+template <class T>
+bool multiply_small(const Gemm<T>& p) {
+  return choose_small(p)(p);
 }
 
 template <class T, int height>
@@ -280,10 +307,12 @@ template <class T>
 HWY_FLATTEN void combine_rows(T* sums, const T* x, int64_t x_step, const T* b, int64_t stride,
                               int64_t depth, int64_t columns) {
   constexpr int group = 8;
-  int64_t r = 0;
-  for (; r + group <= depth; r += group)
-    add_scaled_rows<T, group>(sums, x + r * x_step, x_step, b + r * stride, stride, columns);
-  for (; r < depth; ++r)
+  const int64_t gap = depth / group;  // as in `dots`
+  for (int64_t r = 0; r < gap; ++r) {
+    add_scaled_rows<T, group>(sums, x + r * x_step, gap * x_step, b + r * stride, gap * stride,
+                              columns);
+  }
+  for (int64_t r = gap * group; r < depth; ++r)
     add_scaled_rows<T, 1>(sums, x + r * x_step, x_step, b + r * stride, stride, columns);
 }
 
@@ -333,6 +362,16 @@ template bool multiply_small(const Gemm<float>&);
 template bool multiply_small(const Gemm<double>&);
 template bool multiply_small(const Gemm<std::int32_t>&);
 template bool multiply_small(const Gemm<std::int64_t>&);
+
+template <class T>
+SmallKernel<T> small_kernel(const Gemm<T>& product) {
+  return ND_DISPATCH(small_kernel<T>)(product);
+}
+
+template SmallKernel<float> small_kernel(const Gemm<float>&);
+template SmallKernel<double> small_kernel(const Gemm<double>&);
+template SmallKernel<std::int32_t> small_kernel(const Gemm<std::int32_t>&);
+template SmallKernel<std::int64_t> small_kernel(const Gemm<std::int64_t>&);
 
 kernel::MapFunction axpy_kernel(DType dtype) { return ND_DISPATCH(axpy_kernel)(dtype); }
 

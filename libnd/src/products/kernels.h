@@ -26,8 +26,8 @@ struct Kernels {
   /// Copies `rows` rows of `columns` adjacent values, padding each with zeros to whole vectors.
   void (*pack)(T* packed, const T* source, std::int64_t stride, std::int64_t rows,
                std::int64_t columns);
-  /// A matrix with dense rows times a dense column, into a dense column; `finish` is left out.
-  void (*dots)(const Gemm<T>& product);
+  /// Writes to `sums` the inner products of `rows` dense rows of `a` with the dense run `x`.
+  void (*dots)(T* sums, Matrix<const T> a, const T* x, std::int64_t rows, std::int64_t count);
   /// The inner product of two dense runs.
   T (*dot)(const T* x, const T* y, std::int64_t count);
   /// Adds `x[r * x_step]` times each dense row `r` of `b` to `sums`, which holds whole vectors.
@@ -45,6 +45,13 @@ inline constexpr std::int64_t small_side = 32;
 /// Does a small product straight away, or returns false if it needs packing or has a `finish`.
 template <class T>
 [[nodiscard]] bool multiply_small(const Gemm<T>& product);
+
+template <class T>
+using SmallKernel = bool (*)(const Gemm<T>&);
+
+/// What `multiply_small` would run for any product with these sizes, strides and factors.
+template <class T>
+[[nodiscard]] SmallKernel<T> small_kernel(const Gemm<T>& product);
 
 /// The map kernel of `y += alpha * x` in f32 or f64. Its parameter is `alpha`, as a double.
 kernel::MapFunction axpy_kernel(DType dtype);

@@ -63,14 +63,20 @@ void multiply_stacks(const NDArray& a, const NDArray& b, const NDArray& c, GemmO
     first.m *= std::exchange(loop.extents[0], 1);
   }
 
+  const auto small = products::is_small(first, choice) ? products::small_kernel(first) : nullptr;
   const auto run = [&](int64_t begin, int64_t end) {
-    kernel::Cursor cursor(loop, begin);
     Gemm<T> p = first;
-    for (int64_t i = begin; i < end; ++i, cursor.next()) {
-      p.c.data = first.c.data + cursor.offset(0);
-      p.a.data = first.a.data + cursor.offset(1);
-      p.b.data = first.b.data + cursor.offset(2);
-      products::route(p, choice);
+    const int64_t steps[] = {loop.strides[0][0], loop.strides[1][0], loop.strides[2][0]};
+    while (begin < end) {  // along the innermost axis of the stack
+      const kernel::Cursor cursor(loop, begin);
+      const int64_t count = std::min(end - begin, loop.extents[0] - begin % loop.extents[0]);
+      for (int64_t i = 0; i < count; ++i) {
+        p.c.data = first.c.data + (cursor.offset(0) + i * steps[0]);
+        p.a.data = first.a.data + (cursor.offset(1) + i * steps[1]);
+        p.b.data = first.b.data + (cursor.offset(2) + i * steps[2]);
+        if (small == nullptr || !small(p)) products::route_any(p, choice);
+      }
+      begin += count;
     }
   };
   constexpr int64_t call_work = 200;
