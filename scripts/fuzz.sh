@@ -3,11 +3,12 @@
 # The corpus, and any input that fails, stay in build/fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+source scripts/packages.sh
 seconds=${1:-20}
 formats=("${@:2}")
 ((${#formats[@]})) || formats=(npy idx npz safetensors csv)
 
-CXX=clang++-$ND_LLVM_VERSION cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache >/dev/null
+CXX=clang++-$llvm cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache >/dev/null
 cmake --build build/fuzz -j "$(nproc)"
 cd build/fuzz
 ./fuzz-seeds
