@@ -38,6 +38,8 @@ function(nd_add_library name file_name)
   nd_configure(nd_${name})
   nd_use_kernels(nd_${name})
   target_compile_options(nd_${name} PRIVATE -fno-semantic-interposition)
+  # A library's calls to its own functions skip the dynamic linker's table.
+  target_link_options(nd_${name} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
   target_include_directories(nd_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -1,4 +1,4 @@
-// Making arrays, and copying them.
+// Making arrays.
 
 #include <nd/core/ndarray.h>
 #include <nd/kernel/arrays.h>
@@ -7,8 +7,6 @@
 #include <cstdlib>
 #include <new>
 
-#include "core/elements.h"
-#include "engine/assign.h"
 #include "runtime/pool.h"
 
 namespace nd {
@@ -27,11 +25,6 @@ detail::StorageRef pooled_storage(std::int64_t bytes) {
 
 void* elements_of(const detail::StorageRef& pooled) {
   return reinterpret_cast<std::byte*>(pooled.get()) + pool::alignment;
-}
-
-NDArray filled_from(NDArray destination, const NDArray& source) {
-  kernel::assign("copy", destination, source);
-  return destination;
 }
 
 }  // namespace
@@ -95,31 +88,6 @@ NDArray kernel::allocate_like(const NDArray& like, const Shape& shape, DType dty
   }
   void* data = elements_of(storage);
   return Internals::make(std::move(storage), data, dtype, shape, strides, false);
-}
-
-NDArray NDArray::dup() const { return astype(dtype_); }
-
-NDArray NDArray::dup(Order order) const {
-  return filled_from(NDArray(shape_, dtype_, order), *this);
-}
-
-NDArray NDArray::contiguous(Order order) const { return is_contiguous(order) ? *this : dup(order); }
-
-NDArray NDArray::astype(DType dtype) const {
-  return filled_from(kernel::allocate_like(*this, shape_, dtype), *this);
-}
-
-NDArray NDArray::as(DType dtype) const { return dtype == dtype_ ? *this : astype(dtype); }
-
-NDArray& NDArray::assign(Operand b) & {
-  if (b.array() == nullptr) check_fits("assign", b.scalar(), dtype_);
-  kernel::assign("assign", *this, b);
-  return *this;
-}
-
-void NDArray::copy_to(void* destination, DType dtype) const {
-  kernel::assign("to_vector", kernel::borrow(destination, dtype, shape_, dense_strides(shape_)),
-                 *this);
 }
 
 }  // namespace nd

@@ -69,29 +69,26 @@ HWY_AFTER_NAMESPACE();
 namespace nd {
 
 using kernel::apply;
+using kernel::update;
 
-NDArray add(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(add_op), {a, b}, out); }
+NDArray add(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(add_op), a, b, out); }
 NDArray subtract(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(subtract_op), {a, b}, out);
+  return apply(ND_DISPATCH(subtract_op), a, b, out);
 }
 NDArray multiply(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(multiply_op), {a, b}, out);
+  return apply(ND_DISPATCH(multiply_op), a, b, out);
 }
-NDArray divide(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(divide_op), {a, b}, out); }
-NDArray negative(Operand x, Out out) { return apply(ND_DISPATCH(negative_op), {x}, out); }
-NDArray square(Operand x, Out out) { return apply(ND_DISPATCH(square_op), {x}, out); }
-NDArray reciprocal(Operand x, Out out) { return apply(ND_DISPATCH(reciprocal_op), {x}, out); }
+NDArray divide(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(divide_op), a, b, out); }
+NDArray negative(Operand x, Out out) { return apply(ND_DISPATCH(negative_op), x, out); }
+NDArray square(Operand x, Out out) { return apply(ND_DISPATCH(square_op), x, out); }
+NDArray reciprocal(Operand x, Out out) { return apply(ND_DISPATCH(reciprocal_op), x, out); }
 NDArray copysign(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(copysign_op), {a, b}, out);
+  return apply(ND_DISPATCH(copysign_op), a, b, out);
 }
-NDArray abs(Operand x, Out out) { return apply(ND_DISPATCH(abs_op), {x}, out); }
-NDArray sign(Operand x, Out out) { return apply(ND_DISPATCH(sign_op), {x}, out); }
-NDArray minimum(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(minimum_op), {a, b}, out);
-}
-NDArray maximum(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(maximum_op), {a, b}, out);
-}
+NDArray abs(Operand x, Out out) { return apply(ND_DISPATCH(abs_op), x, out); }
+NDArray sign(Operand x, Out out) { return apply(ND_DISPATCH(sign_op), x, out); }
+NDArray minimum(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(minimum_op), a, b, out); }
+NDArray maximum(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(maximum_op), a, b, out); }
 NDArray clip(Operand x, Operand low, Operand high, Out out) {
   // A bound beyond an integer dtype's range on its own side holds nothing back.
   if (const DType dtype = kernel::common_dtype(std::array{x, low, high}); is_integer(dtype)) {
@@ -102,13 +99,30 @@ NDArray clip(Operand x, Operand low, Operand high, Out out) {
     if (is_beyond(low, -1)) low = limits(dtype).lowest;
     if (is_beyond(high, 1)) high = limits(dtype).highest;
   }
-  return apply(ND_DISPATCH(clip_op), {x, low, high}, out);
+  return apply(ND_DISPATCH(clip_op), x, low, high, out);
 }
-NDArray floor(Operand x, Out out) { return apply(ND_DISPATCH(floor_op), {x}, out); }
-NDArray ceil(Operand x, Out out) { return apply(ND_DISPATCH(ceil_op), {x}, out); }
-NDArray trunc(Operand x, Out out) { return apply(ND_DISPATCH(trunc_op), {x}, out); }
-NDArray rint(Operand x, Out out) { return apply(ND_DISPATCH(rint_op), {x}, out); }
+NDArray floor(Operand x, Out out) { return apply(ND_DISPATCH(floor_op), x, out); }
+NDArray ceil(Operand x, Out out) { return apply(ND_DISPATCH(ceil_op), x, out); }
+NDArray trunc(Operand x, Out out) { return apply(ND_DISPATCH(trunc_op), x, out); }
+NDArray rint(Operand x, Out out) { return apply(ND_DISPATCH(rint_op), x, out); }
 NDArray round(Operand x, Out out) { return rint(x, out); }
+
+// ND4J's spellings.
+NDArray NDArray::add(Operand b) const { return nd::add(*this, b); }
+NDArray NDArray::sub(Operand b) const { return subtract(*this, b); }
+NDArray NDArray::mul(Operand b) const { return multiply(*this, b); }
+NDArray NDArray::div(Operand b) const { return divide(*this, b); }
+NDArray NDArray::rsub(Operand b) const { return subtract(b, *this); }
+NDArray NDArray::rdiv(Operand b) const { return divide(b, *this); }
+NDArray NDArray::neg() const { return negative(*this); }
+
+NDArray& NDArray::addi(Operand b) & { return update(*this, ND_DISPATCH(add_op), *this, b); }
+NDArray& NDArray::subi(Operand b) & { return update(*this, ND_DISPATCH(subtract_op), *this, b); }
+NDArray& NDArray::muli(Operand b) & { return update(*this, ND_DISPATCH(multiply_op), *this, b); }
+NDArray& NDArray::divi(Operand b) & { return update(*this, ND_DISPATCH(divide_op), *this, b); }
+NDArray& NDArray::rsubi(Operand b) & { return update(*this, ND_DISPATCH(subtract_op), b, *this); }
+NDArray& NDArray::rdivi(Operand b) & { return update(*this, ND_DISPATCH(divide_op), b, *this); }
+NDArray& NDArray::negi() & { return update(*this, ND_DISPATCH(negative_op), *this); }
 
 }  // namespace nd
 #endif

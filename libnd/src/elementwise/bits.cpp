@@ -47,20 +47,20 @@ namespace nd {
 using kernel::apply;
 
 NDArray bitwise_and(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(bitwise_and_op), {a, b}, out);
+  return apply(ND_DISPATCH(bitwise_and_op), a, b, out);
 }
 NDArray bitwise_or(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(bitwise_or_op), {a, b}, out);
+  return apply(ND_DISPATCH(bitwise_or_op), a, b, out);
 }
 NDArray bitwise_xor(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(bitwise_xor_op), {a, b}, out);
+  return apply(ND_DISPATCH(bitwise_xor_op), a, b, out);
 }
-NDArray bitwise_not(Operand x, Out out) { return apply(ND_DISPATCH(bitwise_not_op), {x}, out); }
+NDArray bitwise_not(Operand x, Out out) { return apply(ND_DISPATCH(bitwise_not_op), x, out); }
 NDArray left_shift(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(left_shift_op), {a, b}, out);
+  return apply(ND_DISPATCH(left_shift_op), a, b, out);
 }
 NDArray right_shift(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(right_shift_op), {a, b}, out);
+  return apply(ND_DISPATCH(right_shift_op), a, b, out);
 }
 
 }  // namespace nd

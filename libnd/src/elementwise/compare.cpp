@@ -108,14 +108,14 @@ bool needs_exact_order(const Operand& a, const Operand& b) {
 }
 
 NDArray compare(const kernel::ElementwiseOp& op, Operand a, Operand b, Out out) {
-  if (!needs_exact_order(a, b)) return apply(op, {a, b}, out);
+  if (!needs_exact_order(a, b)) return apply(op, a, b, out);
   const auto wide = [](const Operand& x) { return own_dtype(x) == u64 ? u64 : i64; };
   const NDArray order = kernel::result_for(op.name, std::array{a, b}, i8);
   const kernel::MapFunction three_way =
       ND_DISPATCH(three_way_kernels)[wide(a) == u64][wide(b) == u64];
   kernel::map(op.name, {three_way},
               {kernel::writes(order, i8), kernel::reads(a, wide(a)), kernel::reads(b, wide(b))});
-  return apply(op, {order, 0}, out);
+  return apply(op, order, 0, out);
 }
 
 }  // namespace
@@ -136,20 +136,20 @@ NDArray greater_equal(Operand a, Operand b, Out out) {
 }
 
 NDArray logical_and(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(logical_and_op), {a, b}, out);
+  return apply(ND_DISPATCH(logical_and_op), a, b, out);
 }
 NDArray logical_or(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(logical_or_op), {a, b}, out);
+  return apply(ND_DISPATCH(logical_or_op), a, b, out);
 }
 NDArray logical_xor(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(logical_xor_op), {a, b}, out);
+  return apply(ND_DISPATCH(logical_xor_op), a, b, out);
 }
-NDArray logical_not(Operand x, Out out) { return apply(ND_DISPATCH(logical_not_op), {x}, out); }
-NDArray isnan(Operand x, Out out) { return apply(ND_DISPATCH(isnan_op), {x}, out); }
-NDArray isinf(Operand x, Out out) { return apply(ND_DISPATCH(isinf_op), {x}, out); }
-NDArray isfinite(Operand x, Out out) { return apply(ND_DISPATCH(isfinite_op), {x}, out); }
+NDArray logical_not(Operand x, Out out) { return apply(ND_DISPATCH(logical_not_op), x, out); }
+NDArray isnan(Operand x, Out out) { return apply(ND_DISPATCH(isnan_op), x, out); }
+NDArray isinf(Operand x, Out out) { return apply(ND_DISPATCH(isinf_op), x, out); }
+NDArray isfinite(Operand x, Out out) { return apply(ND_DISPATCH(isfinite_op), x, out); }
 NDArray where(Operand condition, Operand yes, Operand no, Out out) {
-  return apply(ND_DISPATCH(where_op), {condition, yes, no}, out);
+  return apply(ND_DISPATCH(where_op), condition, yes, no, out);
 }
 
 }  // namespace nd

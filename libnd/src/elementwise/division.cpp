@@ -96,12 +96,12 @@ namespace nd {
 using kernel::apply;
 
 NDArray floor_divide(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(floor_divide_op), {a, b}, out);
+  return apply(ND_DISPATCH(floor_divide_op), a, b, out);
 }
 NDArray remainder(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(remainder_op), {a, b}, out);
+  return apply(ND_DISPATCH(remainder_op), a, b, out);
 }
-NDArray fmod(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(fmod_op), {a, b}, out); }
+NDArray fmod(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(fmod_op), a, b, out); }
 
 }  // namespace nd
 #endif

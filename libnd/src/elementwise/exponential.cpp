@@ -101,28 +101,28 @@ namespace nd {
 
 using kernel::apply;
 
-NDArray sqrt(Operand x, Out out) { return apply(ND_DISPATCH(sqrt_op), {x}, out); }
-NDArray rsqrt(Operand x, Out out) { return apply(ND_DISPATCH(rsqrt_op), {x}, out); }
-NDArray cbrt(Operand x, Out out) { return apply(ND_DISPATCH(cbrt_op), {x}, out); }
-NDArray exp(Operand x, Out out) { return apply(ND_DISPATCH(exp_op), {x}, out); }
-NDArray exp2(Operand x, Out out) { return apply(ND_DISPATCH(exp2_op), {x}, out); }
-NDArray expm1(Operand x, Out out) { return apply(ND_DISPATCH(expm1_op), {x}, out); }
-NDArray log(Operand x, Out out) { return apply(ND_DISPATCH(log_op), {x}, out); }
-NDArray log2(Operand x, Out out) { return apply(ND_DISPATCH(log2_op), {x}, out); }
-NDArray log10(Operand x, Out out) { return apply(ND_DISPATCH(log10_op), {x}, out); }
-NDArray log1p(Operand x, Out out) { return apply(ND_DISPATCH(log1p_op), {x}, out); }
-NDArray erf(Operand x, Out out) { return apply(ND_DISPATCH(erf_op), {x}, out); }
-NDArray erfc(Operand x, Out out) { return apply(ND_DISPATCH(erfc_op), {x}, out); }
+NDArray sqrt(Operand x, Out out) { return apply(ND_DISPATCH(sqrt_op), x, out); }
+NDArray rsqrt(Operand x, Out out) { return apply(ND_DISPATCH(rsqrt_op), x, out); }
+NDArray cbrt(Operand x, Out out) { return apply(ND_DISPATCH(cbrt_op), x, out); }
+NDArray exp(Operand x, Out out) { return apply(ND_DISPATCH(exp_op), x, out); }
+NDArray exp2(Operand x, Out out) { return apply(ND_DISPATCH(exp2_op), x, out); }
+NDArray expm1(Operand x, Out out) { return apply(ND_DISPATCH(expm1_op), x, out); }
+NDArray log(Operand x, Out out) { return apply(ND_DISPATCH(log_op), x, out); }
+NDArray log2(Operand x, Out out) { return apply(ND_DISPATCH(log2_op), x, out); }
+NDArray log10(Operand x, Out out) { return apply(ND_DISPATCH(log10_op), x, out); }
+NDArray log1p(Operand x, Out out) { return apply(ND_DISPATCH(log1p_op), x, out); }
+NDArray erf(Operand x, Out out) { return apply(ND_DISPATCH(erf_op), x, out); }
+NDArray erfc(Operand x, Out out) { return apply(ND_DISPATCH(erfc_op), x, out); }
 NDArray logaddexp(Operand a, Operand b, Out out) {
-  return apply(ND_DISPATCH(logaddexp_op), {a, b}, out);
+  return apply(ND_DISPATCH(logaddexp_op), a, b, out);
 }
-NDArray hypot(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(hypot_op), {a, b}, out); }
+NDArray hypot(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(hypot_op), a, b, out); }
 
 NDArray pow(Operand base, Operand exponent, Out out) {
   const bool squares = exponent.array() == nullptr && exponent.scalar().as<double>() == 2;
   if (squares && base.array() != nullptr && is_floating(base.array()->dtype()))
     return square(base, out);
-  return apply(ND_DISPATCH(pow_op), {base, exponent}, out);
+  return apply(ND_DISPATCH(pow_op), base, exponent, out);
 }
 
 }  // namespace nd

@@ -4,11 +4,8 @@
 #include <nd/kernel/dispatch.h>
 #include <nd/kernel/fail.h>
 
-#include <cstdlib>
-
 #include "core/elements.h"
-#include "engine/assign.h"
-#include "engine/result.h"
+#include "elementwise/small_call.h"
 
 namespace nd::kernel {
 namespace {
@@ -35,79 +32,6 @@ DType wider(DType dtype) {
       return dtype;
   }
 }
-
-// A temporary lives to the end of its statement, and would keep the next op from reusing its
-// memory.
-NDArray take_over(const NDArray& temporary) { return std::move(const_cast<NDArray&>(temporary)); }
-
-// A call on small C-contiguous arrays of one shape and of a dtype that the op has a kernel for,
-// and on numbers that take that dtype. Nothing is left to promote, broadcast or plan.
-class SmallCall {
- public:
-  SmallCall(const ElementwiseOp& op, std::span<const Operand> inputs) : op_(op), inputs_(inputs) {
-    for (const Operand& input : inputs) model_ = model_ != nullptr ? model_ : input.array();
-  }
-
-  [[nodiscard]] bool applies(Out out) const {
-    if (model_ == nullptr || op_.typing > Typing::no_bool ||
-        op_.kernel(model_->dtype()) == nullptr || model_->size() > most_elements)
-      return false;
-    const NDArray* given = out.array();
-    if (given != nullptr && (given->is_read_only() || !is_like_model(*given))) return false;
-    for (const Operand& input : inputs_) {
-      const NDArray* array = input.array();
-      if (array == nullptr
-              ? !takes_model_dtype(input.scalar())
-              : !is_like_model(*array) || (given != nullptr && is_shifted_over(*array, *given)))
-        return false;
-    }
-    return true;
-  }
-
-  NDArray run(Out out) const {
-    const DType dtype = model_->dtype();
-    const std::int64_t size = model_->size();
-    alignas(64) std::uint64_t numbers[max_arity][most_elements];
-    void* runs[1 + max_arity];
-    const NDArray* reused = nullptr;
-    for (std::size_t k = 0; k < inputs_.size(); ++k) {
-      const Operand& input = inputs_[k];
-      runs[1 + k] = input.array() != nullptr ? input.array()->raw_data() : numbers[k];
-      if (input.array() == nullptr) fill(numbers[k], dtype, input.scalar(), size);
-      if (input.is_temporary() && owns_whole_block(*input.array())) reused = input.array();
-    }
-    NDArray result = out.array() != nullptr ? *out.array()
-                     : reused != nullptr    ? take_over(*reused)
-                                            : NDArray(model_->shape(), dtype);
-    runs[0] = result.raw_data();
-    op_.kernel(dtype)(runs, size, nullptr);
-    mark_written(result);
-    return result;
-  }
-
- private:
-  static constexpr std::int64_t most_elements = 512;
-
-  [[nodiscard]] bool is_like_model(const NDArray& a) const {
-    return a.is_contiguous() &&
-           (&a == model_ || (a.dtype() == model_->dtype() && a.shape() == model_->shape()));
-  }
-
-  [[nodiscard]] bool takes_model_dtype(Scalar number) const {
-    const DType dtype = model_->dtype();
-    return is_floating(dtype) || (is_integer(dtype) && number.dtype() != f64 && number.fits(dtype));
-  }
-
-  static bool is_shifted_over(const NDArray& a, const NDArray& b) {
-    const std::int64_t distance = std::abs(reinterpret_cast<std::intptr_t>(a.raw_data()) -
-                                           reinterpret_cast<std::intptr_t>(b.raw_data()));
-    return distance != 0 && distance < a.size() * itemsize(a.dtype());
-  }
-
-  const ElementwiseOp& op_;
-  std::span<const Operand> inputs_;
-  const NDArray* model_ = nullptr;  // the first array
-};
 
 NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
   if (asked_op != nullptr) {
@@ -137,6 +61,24 @@ NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Ou
     if (was_reused) take_over(*input.array());
   }
   return result;
+}
+
+template <class... Operands>
+NDArray run(const ElementwiseOp& op, Out out, Operands... inputs) {
+  const SmallCall small(op, inputs...);
+  if (!small.applies(out.array())) return run_planned(op, std::array{inputs...}, out);
+  return small.run(out.array());
+}
+
+template <class... Operands>
+NDArray& run_into(NDArray& out, const ElementwiseOp& op, Operands... inputs) {
+  const SmallCall small(op, inputs...);
+  if (small.applies(&out)) {
+    small.run_into(out);
+  } else {
+    run_planned(op, std::array{inputs...}, out);
+  }
+  return out;
 }
 
 }  // namespace
@@ -174,9 +116,18 @@ Scalar rounded_number(const ElementwiseOp& op, const Signature& signature, Scala
   return load_scalar(&rounded, signature.common);
 }
 
-NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
-  const SmallCall small(op, inputs);
-  return small.applies(out) ? small.run(out) : run_planned(op, inputs, out);
+NDArray apply(const ElementwiseOp& op, Operand x, Out out) { return run(op, out, x); }
+
+NDArray apply(const ElementwiseOp& op, Operand a, Operand b, Out out) { return run(op, out, a, b); }
+
+NDArray apply(const ElementwiseOp& op, Operand a, Operand b, Operand c, Out out) {
+  return run(op, out, a, b, c);
+}
+
+NDArray& update(NDArray& out, const ElementwiseOp& op, Operand x) { return run_into(out, op, x); }
+
+NDArray& update(NDArray& out, const ElementwiseOp& op, Operand a, Operand b) {
+  return run_into(out, op, a, b);
 }
 
 const ElementwiseOp& op_behind(FunctionRef<void()> call) {

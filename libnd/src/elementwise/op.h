@@ -49,11 +49,13 @@ struct Signature {
                                     Scalar number, std::size_t index);
 
 /// Runs `op`, into `out` or a new array.
-NDArray apply(const ElementwiseOp& op, std::span<const Operand> inputs, Out out);
+NDArray apply(const ElementwiseOp& op, Operand x, Out out);
+NDArray apply(const ElementwiseOp& op, Operand a, Operand b, Out out);
+NDArray apply(const ElementwiseOp& op, Operand a, Operand b, Operand c, Out out);
 
-inline NDArray apply(const ElementwiseOp& op, std::initializer_list<Operand> inputs, Out out) {
-  return apply(op, std::span(inputs.begin(), inputs.size()), out);
-}
+/// Runs `op` into `out`, and returns that without the cost of another handle.
+NDArray& update(NDArray& out, const ElementwiseOp& op, Operand x);
+NDArray& update(NDArray& out, const ElementwiseOp& op, Operand a, Operand b);
 
 /// The op that `call`, a call of a public element-wise function on numbers, would run.
 [[nodiscard]] const ElementwiseOp& op_behind(FunctionRef<void()> call);

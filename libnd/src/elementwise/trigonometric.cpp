@@ -78,19 +78,19 @@ namespace nd {
 
 using kernel::apply;
 
-NDArray sin(Operand x, Out out) { return apply(ND_DISPATCH(sin_op), {x}, out); }
-NDArray cos(Operand x, Out out) { return apply(ND_DISPATCH(cos_op), {x}, out); }
-NDArray tan(Operand x, Out out) { return apply(ND_DISPATCH(tan_op), {x}, out); }
-NDArray asin(Operand x, Out out) { return apply(ND_DISPATCH(asin_op), {x}, out); }
-NDArray acos(Operand x, Out out) { return apply(ND_DISPATCH(acos_op), {x}, out); }
-NDArray atan(Operand x, Out out) { return apply(ND_DISPATCH(atan_op), {x}, out); }
-NDArray sinh(Operand x, Out out) { return apply(ND_DISPATCH(sinh_op), {x}, out); }
-NDArray cosh(Operand x, Out out) { return apply(ND_DISPATCH(cosh_op), {x}, out); }
-NDArray tanh(Operand x, Out out) { return apply(ND_DISPATCH(tanh_op), {x}, out); }
-NDArray asinh(Operand x, Out out) { return apply(ND_DISPATCH(asinh_op), {x}, out); }
-NDArray acosh(Operand x, Out out) { return apply(ND_DISPATCH(acosh_op), {x}, out); }
-NDArray atanh(Operand x, Out out) { return apply(ND_DISPATCH(atanh_op), {x}, out); }
-NDArray atan2(Operand y, Operand x, Out out) { return apply(ND_DISPATCH(atan2_op), {y, x}, out); }
+NDArray sin(Operand x, Out out) { return apply(ND_DISPATCH(sin_op), x, out); }
+NDArray cos(Operand x, Out out) { return apply(ND_DISPATCH(cos_op), x, out); }
+NDArray tan(Operand x, Out out) { return apply(ND_DISPATCH(tan_op), x, out); }
+NDArray asin(Operand x, Out out) { return apply(ND_DISPATCH(asin_op), x, out); }
+NDArray acos(Operand x, Out out) { return apply(ND_DISPATCH(acos_op), x, out); }
+NDArray atan(Operand x, Out out) { return apply(ND_DISPATCH(atan_op), x, out); }
+NDArray sinh(Operand x, Out out) { return apply(ND_DISPATCH(sinh_op), x, out); }
+NDArray cosh(Operand x, Out out) { return apply(ND_DISPATCH(cosh_op), x, out); }
+NDArray tanh(Operand x, Out out) { return apply(ND_DISPATCH(tanh_op), x, out); }
+NDArray asinh(Operand x, Out out) { return apply(ND_DISPATCH(asinh_op), x, out); }
+NDArray acosh(Operand x, Out out) { return apply(ND_DISPATCH(acosh_op), x, out); }
+NDArray atanh(Operand x, Out out) { return apply(ND_DISPATCH(atanh_op), x, out); }
+NDArray atan2(Operand y, Operand x, Out out) { return apply(ND_DISPATCH(atan2_op), y, x, out); }
 
 }  // namespace nd
 #endif

@@ -5,18 +5,18 @@
 #include <nd/kernel/map.h>
 #include <nd/kernel/parallel.h>
 #include <nd/kernel/stage.h>
+#include <nd/kernel/traverse.h>
 
 #include <algorithm>
 #include <forward_list>
 
 #include "engine/assign.h"
 #include "engine/plane.h"
+#include "engine/runs.h"
 #include "engine/tiled_map.h"
 
 namespace nd::kernel {
 namespace {
-
-constexpr std::int64_t streaming_bytes = 32 << 20;
 
 bool is_written(const MapOperand& operand) { return operand.access != Access::read; }
 
@@ -91,45 +91,31 @@ class MapCall {
       if (size > 0) kernel.function(starts, size, kernel.parameters);
       return true;
     }
-    const bool streams = should_stream(kernel);
+    RunCaller call(kernel, count_, lead_);
+    for (int k = 0; k < count_; ++k) call.describe(k, operands_[k].dtype);
+    call.consider_streaming(streamable_bytes());
     constexpr std::int64_t block = 64;  // threads never share a cache line
-    parallel_for(ceil_div(size, block), block * kernel.cost,
-                 [&](std::int64_t begin, std::int64_t end) {
-                   void* runs[max_operands];
-                   for (int k = 0; k < count_; ++k)
-                     runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
-                   const std::int64_t count = std::min(end * block, size) - begin * block;
-                   if (streams) return run_streaming(kernel, runs, count);
-                   kernel.function(runs, count, kernel.parameters);
-                 });
+    parallel_traverse(ceil_div(size, block), block * kernel.cost,
+                      [&](std::int64_t begin, std::int64_t end) {
+                        void* runs[max_operands];
+                        for (int k = 0; k < count_; ++k)
+                          runs[k] = advance(starts[k], operands_[k].dtype, begin * block);
+                        call(runs, std::min(end * block, size) - begin * block);
+                        call.finish();
+                      });
     return true;
   }
 
-  // Bypassing the cache pays when memory is the limit: a cheap kernel of several inputs, and an
-  // output that is too large to stay in any cache and is not being read anyway.
-  [[nodiscard]] bool should_stream(const MapKernel& kernel) const {
-    if (kernel.cost > 2 || count_ < 3) return false;
-    if (operands_[lead_].access != Access::write ||
-        lead().size() * itemsize(lead().dtype()) < streaming_bytes)
-      return false;
-    return std::count_if(arrays_, arrays_ + count_, [&](const NDArray* a) {
-             return a != nullptr && a->raw_data() == lead().raw_data();
-           }) == 1;
-  }
-
-  void run_streaming(const MapKernel& kernel, void** runs, std::int64_t count) const {
-    alignas(64) std::byte piece[1024];
-    const std::int64_t width = itemsize(lead().dtype());
-    const std::int64_t step = std::ssize(piece) / width;
-    for (; count > 0; count -= step) {
-      void* destination = std::exchange(runs[lead_], piece);
-      kernel.function(runs, std::min(count, step), kernel.parameters);
-      stream_out(destination, piece, std::min(count, step) * width);
-      runs[lead_] = destination;
-      for (int k = 0; k < count_; ++k)
-        runs[k] = advance(runs[k], operands_[k].dtype, std::min(count, step));
+  // The bytes that the pass touches; 0 if it reads its output, which brings that into the cache.
+  [[nodiscard]] std::int64_t streamable_bytes() const {
+    if (operands_[lead_].access != Access::write) return 0;
+    std::int64_t bytes = 0;
+    for (int k = 0; k < count_; ++k) {
+      if (arrays_[k] == nullptr) continue;
+      if (k != lead_ && arrays_[k]->raw_data() == lead().raw_data()) return 0;
+      bytes += arrays_[k]->size() * itemsize(arrays_[k]->dtype());
     }
-    finish_streaming();
+    return bytes;
   }
 
   void run_strided(const MapKernel& kernel) const {
@@ -149,7 +135,7 @@ class MapCall {
         streams[i] = {&numbers[k], operand.dtype, operand.dtype, Access::read, k};
       }
     }
-    if (lead().size() > 0) run_tiled(kernel, loop, {streams, operands_.size()});
+    if (lead().size() > 0) run_tiled(kernel, loop, {streams, operands_.size()}, streamable_bytes());
   }
 
   std::string_view op_;
@@ -163,9 +149,9 @@ class MapCall {
 }  // namespace
 
 void fill(void* run, DType dtype, Scalar number, std::int64_t count) {
-  std::uint64_t element = 0;
+  std::uint64_t element;
   number.store(&element, dtype);
-  plane_copier(itemsize(dtype))(run, &element, {count, 1, 0}, {1, 0, 0});
+  fill_vectors(run, &element, itemsize(dtype), count);
 }
 
 void convert_kernel(void* const* runs, std::int64_t count, const void* dtypes) {

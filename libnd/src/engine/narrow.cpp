@@ -2,19 +2,20 @@
 //
 // Take as many rows as a vector has lanes. A perfect shuffle of their n elements moves position p
 // to 2p mod (n - 1), so log2(lanes) shuffles move it to lanes * p mod (n - 1), which is the
-// transpose. Each shuffled vector draws on two others, and only AVX-512 does that in one
-// instruction.
+// transpose. Each shuffled vector draws on two others. Only AVX-512 does that in one instruction,
+// so elsewhere, and for the narrowest rows, the compiler's own interleaving serves.
 
 #include "engine/narrow.h"
 
 #include <nd/kernel/dispatch.h>
 
-#include <utility>
+#include <array>
+#include <bit>
 
 #define HWY_TARGET_INCLUDE "engine/narrow.cpp"
 #include <hwy/foreach_target.h>
 
-#include <nd/kernel/vec-inl.h>
+#include "engine/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -23,100 +24,78 @@ namespace {
 using kernel::NarrowTransposer;
 using kernel::Towards;
 
-#if HWY_TARGET == HWY_AVX3
-
-constexpr int narrowest = 5;
 constexpr int widest = 16;
 
-/// Which lanes of two vectors, numbered on from one to the other, make up a shuffled vector.
-template <class T, Towards towards, int first, int second>
-struct Picks {
-  static constexpr int lanes = Vec<T>::lanes;
-  alignas(64) hwy::MakeSigned<T> lane[lanes] = {};
-
-  // Towards columns, half `first` of one alternates with half `second` of the other. The way back
-  // takes the lanes of parity `first` from one, and then those of parity `second` from the other.
-  constexpr Picks() {
-    for (int i = 0; i < lanes / 2; ++i) {
-      if (towards == Towards::columns) {
-        lane[2 * i] = first * lanes / 2 + i;
-        lane[2 * i + 1] = lanes + second * lanes / 2 + i;
-      } else {
-        lane[i] = 2 * i + first;
-        lane[lanes / 2 + i] = lanes + 2 * i + second;
-      }
+template <class T, Towards towards, int... j>
+void interleave(void* destination, const void* source, std::int64_t rows, std::int64_t pitch) {
+  constexpr std::int64_t width = sizeof...(j);
+  T* HWY_RESTRICT to = static_cast<T*>(destination);
+  const T* HWY_RESTRICT from = static_cast<const T*>(source);
+#pragma omp simd
+  for (std::int64_t i = 0; i < rows; ++i) {
+    if constexpr (towards == Towards::columns) {
+      ((to[j * pitch + i] = from[i * width + j]), ...);
+    } else {
+      ((to[i * width + j] = from[j * pitch + i]), ...);
     }
-  }
-};
-
-template <class T, Towards towards, int first, int second>
-HWY_INLINE Vec<T> pick(Vec<T> a, Vec<T> b) {
-  static constexpr Picks<T, towards, first, second> picks;
-  const __m512i lanes = _mm512_load_si512(picks.lane);
-  if constexpr (sizeof(T) == 4) {
-    return typename Vec<T>::Raw{_mm512_permutex2var_ps(a.raw.raw, lanes, b.raw.raw)};
-  } else {
-    return typename Vec<T>::Raw{_mm512_permutex2var_pd(a.raw.raw, lanes, b.raw.raw)};
   }
 }
 
-/// Vector `j` of one perfect shuffle of `v`, or of its inverse.
-template <Towards towards, int j, class T, int width>
-HWY_INLINE Vec<T> shuffled(const Vec<T> (&v)[width]) {
+/// Pack `j` of one perfect shuffle of `v`, or of its inverse.
+template <Towards towards, int j, class T, int lanes, int width>
+HWY_INLINE Pack<T, lanes> shuffled(const Pack<T, lanes> (&v)[width]) {
   if constexpr (towards == Towards::columns) {
-    return pick<T, towards, j % 2, (width + j) % 2>(v[j / 2], v[(width + j) / 2]);
+    return shuffle<Zip<lanes, j % 2, (width + j) % 2>>(v[j / 2], v[(width + j) / 2]);
   } else {
-    return pick<T, towards, 2 * j / width, (2 * j + 1) / width>(v[2 * j % width],
-                                                                v[(2 * j + 1) % width]);
+    return shuffle<Unzip<1, 2 * j / width, (2 * j + 1) / width>>(v[2 * j % width],
+                                                                 v[(2 * j + 1) % width]);
+  }
+}
+
+// The last block of rows steps back to end at the edge.
+template <class T, Towards towards, int... j>
+void shuffle_rows(void* destination, const void* source, std::int64_t rows, std::int64_t pitch) {
+  constexpr std::int64_t lanes = widest_pack<T>;
+  using P = Pack<T, lanes>;
+  constexpr std::int64_t width = sizeof...(j);
+  constexpr bool to_columns = towards == Towards::columns;
+  for (std::int64_t next_row = 0; next_row < rows; next_row += lanes) {
+    const std::int64_t row = std::min(next_row, rows - lanes);
+    const T* from = static_cast<const T*>(source) + (to_columns ? row * width : row);
+    T* to = static_cast<T*>(destination) + (to_columns ? row : row * width);
+    P v[] = {P::load(from + j * (to_columns ? lanes : pitch))...};
+#pragma GCC unroll 4
+    for (int done = 1; done < lanes; done *= 2) {
+      const P next[] = {shuffled<towards, j>(v)...};
+      ((v[j] = next[j]), ...);
+    }
+    (v[j].store(to + j * (to_columns ? pitch : lanes)), ...);
   }
 }
 
 template <class T, Towards towards, int... j>
-void transpose_narrow(void* destination, const void* source, std::int64_t rows) {
-  using V = Vec<T>;
-  constexpr std::int64_t width = sizeof...(j);
-  constexpr bool to_columns = towards == Towards::columns;
-  for (std::int64_t row = 0; row < rows; row += V::lanes) {
-    const T* from = static_cast<const T*>(source) + (to_columns ? row * width : row);
-    T* to = static_cast<T*>(destination) + (to_columns ? row : row * width);
-    V v[] = {V::load(from + j * (to_columns ? V::lanes : rows))...};
-#pragma GCC unroll 4
-    for (int done = 1; done < V::lanes; done *= 2) {
-      const V next[] = {shuffled<towards, j>(v)...};
-      ((v[j] = next[j]), ...);
-    }
-    (v[j].store(to + j * (to_columns ? rows : V::lanes)), ...);
-  }
-}
-
-template <class T, int... j>
-NarrowTransposer of_width(Towards towards, std::integer_sequence<int, j...> /*columns*/) {
-  return towards == Towards::columns ? transpose_narrow<T, Towards::columns, j...>
-                                     : transpose_narrow<T, Towards::rows, j...>;
-}
-
-template <int width>
-NarrowTransposer find_narrow(DType dtype, std::int64_t wanted, Towards towards) {
-  if constexpr (width > widest) {
-    return nullptr;
+constexpr NarrowTransposer of_width(std::integer_sequence<int, j...> /*columns*/) {
+  if constexpr (sizeof...(j) >= 2 && sizeof...(j) <= 4) {
+    return interleave<T, towards, j...>;
+  } else if constexpr (sizeof...(j) > 4 && sizeof(T) >= 4 && HWY_MAX_BYTES == 64) {
+    return shuffle_rows<T, towards, j...>;
   } else {
-    if (wanted != width) return find_narrow<width + 1>(dtype, wanted, towards);
-    constexpr std::make_integer_sequence<int, width> columns;
-    return dtype == f32 ? of_width<float>(towards, columns) : of_width<double>(towards, columns);
+    return nullptr;
   }
 }
 
-NarrowTransposer narrow_for(DType dtype, std::int64_t width, Towards towards) {
-  return find_narrow<narrowest>(dtype, width, towards);
+template <class T, Towards towards, int... width>
+constexpr std::array<NarrowTransposer, widest + 1> by_width(
+    std::integer_sequence<int, width...> /*widths*/) {
+  return {of_width<T, towards>(std::make_integer_sequence<int, width>())...};
 }
 
-#else
+template <Towards towards, class Widths = std::make_integer_sequence<int, widest + 1>>
+constexpr std::array by_itemsize{
+    by_width<std::uint8_t, towards>(Widths()), by_width<std::uint16_t, towards>(Widths()),
+    by_width<std::uint32_t, towards>(Widths()), by_width<std::uint64_t, towards>(Widths())};
 
-NarrowTransposer narrow_for(DType /*dtype*/, std::int64_t /*width*/, Towards /*towards*/) {
-  return nullptr;
-}
-
-#endif
+constexpr std::array narrow_transposers{by_itemsize<Towards::columns>, by_itemsize<Towards::rows>};
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE
@@ -125,8 +104,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace nd::kernel {
 
-NarrowTransposer narrow_transposer(DType dtype, std::int64_t width, Towards towards) {
-  return ND_DISPATCH(narrow_for)(dtype, width, towards);
+NarrowTransposer narrow_transposer(std::int64_t itemsize, std::int64_t width, Towards towards) {
+  const auto& by_width =
+      ND_DISPATCH(narrow_transposers)[static_cast<int>(towards)]
+                                     [std::countr_zero(static_cast<std::uint64_t>(itemsize))];
+  return width < std::ssize(by_width) ? by_width[width] : nullptr;
 }
 
 }  // namespace nd::kernel

@@ -15,6 +15,8 @@
 
 #include <nd/kernel/vec-inl.h>
 
+#include "engine/shuffle-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
@@ -62,20 +64,69 @@ std::int64_t fill_short_rows(T* to, const T* from, std::int64_t length, CopyAxis
   return row;
 }
 
+// Pack `j` of the `times` that hold each element of one pack `times` times over.
+template <int times, int j>
+struct Repeat {
+  static constexpr int source(int i, int n) { return (j * n + i) / times; }
+};
+
+// Fills packed rows of a few elements from a dense column. Returns how many rows it filled.
+template <class T, int... j>
+std::int64_t repeat_elements(T* to, const T* from, std::int64_t length, std::int64_t rows,
+                             std::integer_sequence<int, j...> /*packs*/) {
+  constexpr int times = sizeof...(j);
+  constexpr std::int64_t lanes = widest_pack<T>;
+  if constexpr (times > 2) {
+    if (length < times)
+      return repeat_elements(to, from, length, rows, std::make_integer_sequence<int, times - 1>());
+  }
+  std::int64_t row = 0;
+  for (; row + lanes <= rows; row += lanes) {
+    const auto values = Pack<T, lanes>::load(from + row);
+    (shuffle<Repeat<times, j>>(values, values).store(to + row * times + j * lanes), ...);
+  }
+  return row;
+}
+
+template <class T>
+std::int64_t fill_packed_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
+  constexpr int longest_repeat = 8;
+  if (length <= longest_repeat && outer.from == 1 && outer.extent >= 64) {
+    return repeat_elements(to, from, length, outer.extent,
+                           std::make_integer_sequence<int, longest_repeat>());
+  }
+  return length < Vec<T>::lanes ? fill_short_rows<Vec<T>::lanes>(to, from, length, outer) : 0;
+}
+
 template <class T>
 void fill_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
   using V = Vec<T>;
-  const bool is_packed = length < V::lanes && outer.to == length;
-  for (auto row = is_packed ? fill_short_rows<V::lanes>(to, from, length, outer) : 0;
+  for (auto row = outer.to == length ? fill_packed_rows(to, from, length, outer) : 0;
        row < outer.extent; ++row) {
     const T value = from[row * outer.from];
     T* destination = to + row * outer.to;
     if (length < V::lanes) {
-      for (std::int64_t i = 0; i < length; ++i) destination[i] = value;
+      V(value).store(destination, length);
       continue;
     }
     for (std::int64_t i = 0; i + V::lanes < length; i += V::lanes) V(value).store(destination + i);
     V(value).store(destination + length - V::lanes);
+  }
+}
+
+// Uses the widest pack that fits a row. The last one steps back to end at the edge.
+template <int step, class T, int lanes = widest_pack<T>>
+void copy_stepped_rows(T* to, const T* from, std::int64_t length, CopyAxis outer) {
+  if constexpr (lanes > 4) {
+    if (length < lanes) return copy_stepped_rows<step, T, lanes / 2>(to, from, length, outer);
+  }
+  const std::int64_t last = length - lanes;
+  for (std::int64_t row = 0; row < outer.extent; ++row) {
+    T* destination = to + row * outer.to;
+    const T* source = from + row * outer.from;
+    for (std::int64_t i = 0; i < last; i += lanes)
+      load_stepped<step, lanes>(source + i * step).store(destination + i);
+    load_stepped<step, lanes>(source + last * step).store(destination + last);
   }
 }
 
@@ -102,105 +153,29 @@ void copy_elements(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
   }
 }
 
-// [N, ways] to [ways, N].
-template <int ways, class T>
-void deinterleave(T* HWY_RESTRICT to, std::int64_t to_stride, const T* HWY_RESTRICT from,
-                  std::int64_t length) {
-#pragma omp simd
-  for (std::int64_t i = 0; i < length; ++i) {
-    to[i] = from[i * ways];
-    to[to_stride + i] = from[i * ways + 1];
-    if constexpr (ways > 2) to[2 * to_stride + i] = from[i * ways + 2];
-    if constexpr (ways > 3) to[3 * to_stride + i] = from[i * ways + 3];
-  }
-}
-
-// [ways, N] to [N, ways].
-template <int ways, class T>
-void interleave(T* HWY_RESTRICT to, const T* HWY_RESTRICT from, std::int64_t from_stride,
-                std::int64_t length) {
-#pragma omp simd
-  for (std::int64_t i = 0; i < length; ++i) {
-    to[i * ways] = from[i];
-    to[i * ways + 1] = from[from_stride + i];
-    if constexpr (ways > 2) to[i * ways + 2] = from[2 * from_stride + i];
-    if constexpr (ways > 3) to[i * ways + 3] = from[3 * from_stride + i];
-  }
-}
-
-// Splitting pairs of rows into even and odd lanes, log2(side) times, transposes a square.
-template <std::size_t side, class T>
-HWY_INLINE void transpose_square(T* to, std::int64_t to_stride, const T* from,
-                                 std::int64_t from_stride) {
-  using Tag = hn::FixedTag<T, side>;
-  hn::Vec<Tag> rows[side];
-  hn::Vec<Tag> split[side];
-#pragma GCC unroll 16
-  for (std::size_t i = 0; i < side; ++i)
-    rows[i] = hn::LoadU(Tag(), from + static_cast<std::int64_t>(i) * from_stride);
-#pragma GCC unroll 4
-  for (std::size_t done = 1; done < side; done *= 2) {
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < side / 2; ++i) {
-      split[i] = hn::ConcatEven(Tag(), rows[2 * i + 1], rows[2 * i]);
-      split[side / 2 + i] = hn::ConcatOdd(Tag(), rows[2 * i + 1], rows[2 * i]);
-    }
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < side; ++i) rows[i] = split[i];
-  }
-#pragma GCC unroll 16
-  for (std::size_t i = 0; i < side; ++i)
-    hn::StoreU(rows[i], Tag(), to + static_cast<std::int64_t>(i) * to_stride);
-}
-
-// Uses the largest square that fits. The last square on each axis steps back to end at the edge.
-template <std::size_t side, class T>
-void transpose_squares(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
-  constexpr auto step = static_cast<std::int64_t>(side);
-  if (inner.extent < step || outer.extent < step) {
-    if constexpr (side * sizeof(T) > 16) return transpose_squares<side / 2>(to, from, inner, outer);
-    return copy_elements(to, from, inner, outer);
-  }
-  for (std::int64_t next_i = 0; next_i < inner.extent; next_i += step) {
-    const std::int64_t i = std::min(next_i, inner.extent - step);
-    for (std::int64_t next_j = 0; next_j < outer.extent; next_j += step) {
-      const std::int64_t j = std::min(next_j, outer.extent - step);
-      transpose_square<side>(to + j * outer.to + i, outer.to, from + i * inner.from + j,
-                             inner.from);
-    }
-  }
-}
-
-template <class T>
-void transpose(T* to, const T* from, CopyAxis inner, CopyAxis outer) {
-  if (inner.from == outer.extent && inner.extent >= 16) {
-    if (outer.extent == 2) return deinterleave<2>(to, outer.to, from, inner.extent);
-    if (outer.extent == 3) return deinterleave<3>(to, outer.to, from, inner.extent);
-    if (outer.extent == 4) return deinterleave<4>(to, outer.to, from, inner.extent);
-  }
-  transpose_squares<std::min<std::size_t>(Vec<T>::lanes, 16)>(to, from, inner, outer);
-}
-
 template <class T>
 void copy_plane(void* destination, const void* source, CopyAxis inner, CopyAxis outer) {
   auto* to = static_cast<T*>(destination);
   const auto* from = static_cast<const T*>(source);
   if (inner.to == 1 && inner.extent > 1) {
     if (inner.from == 1) return copy_rows(to, from, inner.extent, outer);
-    if (outer.from == 1 && outer.to == inner.extent && outer.extent >= 16) {
-      if (inner.extent == 2) return interleave<2>(to, from, inner.from, outer.extent);
-      if (inner.extent == 3) return interleave<3>(to, from, inner.from, outer.extent);
-      if (inner.extent == 4) return interleave<4>(to, from, inner.from, outer.extent);
-    }
     if (inner.from == 0) return fill_rows(to, from, inner.extent, outer);
-    if (outer.from == 1 && outer.extent > 1) return transpose(to, from, inner, outer);
-    if (inner.extent >= 16) {
-      if (inner.from == -1) return gather_rows<-1>(to, from, inner.extent, outer);
-      if (inner.from == 2) return gather_rows<2>(to, from, inner.extent, outer);
-      if (inner.from == 3) return gather_rows<3>(to, from, inner.extent, outer);
+    if (inner.extent >= 4) {
+      if (inner.from == -1) return copy_stepped_rows<-1>(to, from, inner.extent, outer);
+      if (inner.from == 2) return copy_stepped_rows<2>(to, from, inner.extent, outer);
+      if (inner.from == -2) return copy_stepped_rows<-2>(to, from, inner.extent, outer);
     }
+    if (inner.from == 3 && inner.extent >= 16) return gather_rows<3>(to, from, inner.extent, outer);
   }
   copy_elements(to, from, inner, outer);
+}
+
+template <class T>
+void fill_run(void* run, const void* element, std::int64_t count) {
+  T value;
+  std::memcpy(&value, element, sizeof(T));
+  for (std::int64_t i = 0; i < count; i += Vec<T>::lanes)
+    Vec<T>(value).store(static_cast<T*>(run) + i);
 }
 
 void stream_bytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes) {
@@ -214,6 +189,9 @@ void stream_bytes(std::uint8_t* to, const std::uint8_t* from, std::int64_t bytes
   if (done < bytes) std::memcpy(to + done, from + done, static_cast<std::size_t>(bytes - done));
 }
 
+constexpr std::array fillers{fill_run<std::uint8_t>, fill_run<std::uint16_t>,
+                             fill_run<std::uint32_t>, fill_run<std::uint64_t>};
+
 constexpr std::array<kernel::PlaneCopier, 4> plane_copiers{
     copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<std::uint32_t>,
     copy_plane<std::uint64_t>};
@@ -226,6 +204,11 @@ HWY_AFTER_NAMESPACE();
 void nd::kernel::stream_out(void* destination, const void* source, std::int64_t bytes) {
   ND_DISPATCH(stream_bytes)
   (static_cast<std::uint8_t*>(destination), static_cast<const std::uint8_t*>(source), bytes);
+}
+
+void nd::kernel::fill_vectors(void* run, const void* element, std::int64_t itemsize,
+                              std::int64_t count) {
+  ND_DISPATCH(fillers)[std::countr_zero(static_cast<std::uint64_t>(itemsize))](run, element, count);
 }
 
 void nd::kernel::finish_streaming() { hwy::FlushStream(); }

@@ -17,6 +17,9 @@ using PlaneCopier = void (*)(void* destination, const void* source, CopyAxis inn
 /// The active target's copier for elements of `itemsize` bytes.
 [[nodiscard]] PlaneCopier plane_copier(std::int64_t itemsize);
 
+/// Repeats `element` at least `count` times, in whole vectors, which a load can read back at once.
+void fill_vectors(void* run, const void* element, std::int64_t itemsize, std::int64_t count);
+
 /// Copies bytes with stores that bypass the cache, and so need not first read what they replace.
 /// Another thread may read them only after this one has called `finish_streaming`.
 void stream_out(void* destination, const void* source, std::int64_t bytes);

@@ -304,10 +304,13 @@ class Pass {
   void stage(int k, void* place, const RowTile& tile, Block block, bool is_padded) const {
     const Stream& stream = streams_[k];
     constexpr bool reads = direction == Access::read;
-    if (orientation_ == Orientation::across && !is_padded && is_packed(k)) {
+    if (orientation_ == Orientation::across && !is_padded && is_packed(k) &&
+        tile.rows >= least_narrow_rows) {
       const Towards towards = reads ? Towards::columns : Towards::rows;
-      if (const NarrowTransposer transpose = narrow_transposer(dtype_, stream.width, towards)) {
-        return transpose(reads ? tile.data[k] : place, reads ? place : tile.data[k], tile.rows);
+      if (const NarrowTransposer transpose =
+              narrow_transposer(itemsize(dtype_), stream.width, towards)) {
+        return transpose(reads ? tile.data[k] : place, reads ? place : tile.data[k], tile.rows,
+                         tile.rows);
       }
     }
     const Strided array{place, stream.dtype, block.strides};

@@ -1,5 +1,5 @@
-// Cuts a loop nest into tiles that fit the first-level cache, and presents each to a kernel as
-// dense runs: in place where an operand's layout allows, through a buffer where it does not.
+// Walks a loop nest tile by tile, and presents each tile to a kernel as dense runs: in place where
+// an operand's layout allows, staged where it does not.
 
 #include "engine/tiled_map.h"
 
@@ -7,39 +7,46 @@
 #include <nd/kernel/parallel.h>
 #include <nd/kernel/scratch.h>
 #include <nd/kernel/stage.h>
+#include <nd/kernel/traverse.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
+
+#include "engine/runs.h"
+#include "engine/tile_shape.h"
 
 namespace nd::kernel {
 namespace {
 
-constexpr std::int64_t tile_bytes = 16 << 10;  // of the widest operand
-// A transpose reads in short pieces, so it is given longer rows, at the price of second-level
-// cache.
-constexpr std::int64_t transposing_tile_bytes = 64 << 10;
-constexpr std::int64_t run_bytes = 128;  // what each operand should touch in one piece
-constexpr std::int64_t long_row = 64;    // elements that are worth a kernel call
-// An operand that is constant along a long row is staged for this much of it, and used repeatedly.
-constexpr std::int64_t piece_length = 256;
+constexpr std::int64_t long_row = 64;  // elements that are worth a kernel call
 
 class TiledMap {
  public:
-  TiledMap(const MapKernel& kernel, const Loop& loop, std::span<const Stream> streams)
-      : kernel_(kernel), loop_(loop), streams_(streams) {
-    choose_tile();
-    choose_staging();
+  TiledMap(const MapKernel& kernel, const Loop& loop, std::span<const Stream> streams,
+           std::int64_t streamable_bytes)
+      : kernel_(kernel),
+        loop_(loop),
+        streams_(streams),
+        call_(kernel, loop.operands, streams[0].slot) {
+    choose_tile(loop, streams, tile_);
+    choose_staging(streamable_bytes > 0);
+    for (int k = 0; k < loop.operands; ++k)
+      call_.describe(streams[k].slot, streams[k].dtype, has_constant_rows(k));
+    if (can_stream()) call_.consider_streaming(streamable_bytes);
   }
 
   void run() const {
     std::int64_t tiles = 1;
     for (int axis = 0; axis < loop_.rank; ++axis) tiles *= tiles_along(axis);
-    const std::int64_t work = loop_.size() / tiles * (kernel_.cost + (buffer_bytes_ > 0 ? 1 : 0));
-    parallel_for(tiles, work, [&](std::int64_t begin, std::int64_t end) { run_tiles(begin, end); });
+    const std::int64_t work = loop_.size() / tiles * (kernel_.cost + 1);
+    parallel_traverse(tiles, work,
+                      [&](std::int64_t begin, std::int64_t end) { run_tiles(begin, end); });
   }
 
  private:
   static constexpr std::int64_t in_place = -1;
+  // An input that is staged where the result will go costs no buffer and no trip through one.
+  static constexpr std::int64_t in_output = -2;
 
   // A tile's extents, and where it starts in each stream.
   struct Tile {
@@ -60,81 +67,22 @@ class TiledMap {
     return tile_[axis] == loop_.extents[axis] ? 1 : ceil_div(loop_.extents[axis], tile_[axis]);
   }
 
-  [[nodiscard]] std::int64_t tile_size() const {
-    std::int64_t size = 1;
-    for (int axis = 0; axis < loop_.rank; ++axis) size *= tile_[axis];
-    return size;
-  }
+  [[nodiscard]] std::int64_t tile_size() const { return product(tile_, loop_.rank); }
 
-  // Widens the tile along a stream's fastest axes until it uses whole cache lines of that stream.
-  void cover_lines_of(int stream) {
-    std::uint32_t covered = 0;
-    for (std::int64_t wanted = run_bytes / itemsize(streams_[stream].stored); wanted > 1;) {
-      int fastest = -1;
-      for (int axis = 0; axis < loop_.rank; ++axis) {
-        const std::int64_t stride = std::abs(loop_.strides[stream][axis]);
-        if (stride == 0 || (covered >> axis & 1U) != 0) continue;
-        if (fastest < 0 || stride < std::abs(loop_.strides[stream][fastest])) fastest = axis;
-      }
-      // A stream that is broadcast along axis 0 is read so little that its lines do not matter.
-      if (fastest < 0 || loop_.strides[stream][0] == 0) return;
-      covered |= 1U << fastest;
-      tile_[fastest] = std::max(tile_[fastest], std::min(wanted, loop_.extents[fastest]));
-      wanted = ceil_div(wanted, tile_[fastest]);
-    }
-  }
-
-  void choose_tile() {
-    std::int64_t widest = 1;
-    for (const Stream& stream : streams_)
-      widest = std::max({widest, itemsize(stream.dtype), itemsize(stream.stored)});
-    const std::int64_t sharing = widest * (streams_.size() > 6 ? 2 : 1);
-    std::int64_t capacity = tile_bytes / sharing;
-    if (loop_.size() <= capacity) {
-      std::copy_n(loop_.extents, loop_.rank, tile_);
-      return;
-    }
-    std::fill_n(tile_, loop_.rank, 1);
-    for (int stream = 0; stream < loop_.operands; ++stream) cover_lines_of(stream);
-    if (tile_size() >= 16 * tile_[0] && loop_.size() * sharing >= 8 * transposing_tile_bytes)
-      capacity = transposing_tile_bytes / sharing;
-    while (tile_size() > capacity) {
-      std::int64_t& longest = *std::max_element(tile_, tile_ + loop_.rank);
-      longest = ceil_div(longest, 2);
-    }
-    for (int axis = 0; axis < loop_.rank; ++axis) {
-      const std::int64_t room = capacity / (tile_size() / tile_[axis]);
-      if (room < loop_.extents[axis]) {
-        tile_[axis] = std::max(tile_[axis], room >= 16 ? room / 16 * 16 : room);
-        return;
-      }
-      tile_[axis] = loop_.extents[axis];
-    }
-  }
-
-  [[nodiscard]] bool has_dense_rows(int stream) const {
-    return streams_[stream].stored == streams_[stream].dtype && loop_.strides[stream][0] == 1;
-  }
-
-  [[nodiscard]] bool has_dense_tiles(int stream) const {
+  // How many of a tile's first axes are one run in a stream, in the dtype that the kernel sees.
+  [[nodiscard]] int dense_rank(int stream) const {
+    if (streams_[stream].stored != streams_[stream].dtype) return 0;
     std::int64_t step = 1;
     for (int axis = 0; axis < loop_.rank; ++axis) {
-      if (tile_[axis] > 1 && loop_.strides[stream][axis] != step) return false;
+      if (tile_[axis] > 1 && loop_.strides[stream][axis] != step) return axis;
+      // A tile at the edge is shorter, so nothing carries on from an axis that is cut.
       step = tile_[axis] == loop_.extents[axis] ? step * tile_[axis] : INT64_MIN;
-      if (step < 0)
-        return std::all_of(tile_ + axis + 1, tile_ + loop_.rank,
-                           [](std::int64_t extent) { return extent == 1; }) &&
-               has_dense_rows(stream);
     }
-    return has_dense_rows(stream);
+    return loop_.rank;
   }
 
   [[nodiscard]] bool has_constant_rows(int stream) const {
     return (constant_rows_ >> stream & 1U) != 0;
-  }
-
-  [[nodiscard]] std::int64_t staged_row_length(const Tile& tile, int stream) const {
-    return has_constant_rows(stream) ? std::min(tile.extents[0], piece_length) : tile.extents[0];
   }
 
   [[nodiscard]] bool repeats_one_row(int stream) const {
@@ -143,25 +91,47 @@ class TiledMap {
                        [](std::int64_t stride) { return stride == 0; });
   }
 
-  void choose_staging() {
+  // Rows are made as long as they can be while every stream with long runs is still used in place.
+  void choose_staging(bool is_output_unread) {
     if (kernel_.function == nullptr) return;
-    // A repeated row is staged once for many tiles, so it must be longer to be worth using in
-    // place.
+    row_rank_ = loop_.rank;
+    std::array<int, max_operands> ranks{};
     for (int stream = 0; stream < loop_.operands; ++stream) {
-      by_row_ = by_row_ || (has_dense_rows(stream) && !has_dense_tiles(stream) &&
-                            tile_[0] >= (repeats_one_row(stream) ? 4 * long_row : long_row));
-    }
-    for (int stream = 0; stream < loop_.operands; ++stream) {
-      if (loop_.strides[stream][0] == 0 && tile_[0] >= 2 * piece_length)
+      ranks[stream] = dense_rank(stream);
+      // A repeated row is staged once for many tiles, so it must be longer to be used in place.
+      if (product(tile_, ranks[stream]) >= (repeats_one_row(stream) ? 4 * long_row : long_row))
+        row_rank_ = std::min(row_rank_, ranks[stream]);
+      if (loop_.strides[stream][0] == 0 && tile_[0] >= 2 * piece_length) {
         constant_rows_ |= 1U << stream;
+        row_rank_ = 1;
+      }
     }
-    by_row_ = by_row_ || constant_rows_ != 0;
-    for (int stream = 0; stream < loop_.operands; ++stream) {
-      buffers_[stream] = in_place;
-      if (by_row_ ? has_dense_rows(stream) : has_dense_tiles(stream)) continue;
-      buffers_[stream] = buffer_bytes_;
-      buffer_bytes_ += round_up(tile_size() * itemsize(streams_[stream].dtype), 64);
+    bool has_room = is_output_unread && ranks[0] >= row_rank_;
+    for (int stream = loop_.operands - 1; stream >= 0; --stream) {
+      if (ranks[stream] >= row_rank_) {
+        buffers_[stream] = in_place;
+      } else if (has_room && suits_output(stream)) {
+        buffers_[stream] = in_output;
+        has_room = false;
+      } else {
+        buffers_[stream] = buffer_bytes_;
+        buffer_bytes_ += round_up(tile_size() * itemsize(streams_[stream].dtype), 64);
+      }
     }
+  }
+
+  [[nodiscard]] bool can_stream() const {
+    return kernel_.function != nullptr && buffers_[0] == in_place &&
+           std::count(buffers_, buffers_ + loop_.operands, in_output) == 0 &&
+           product(tile_, row_rank_) >= 4 * piece_length;
+  }
+
+  // A broadcast input is better in a buffer, where it may serve many tiles.
+  [[nodiscard]] bool suits_output(int stream) const {
+    const Stream& input = streams_[stream];
+    return input.access == Access::read && input.stored == input.dtype &&
+           input.dtype == streams_[0].dtype &&
+           std::count(loop_.strides[stream], loop_.strides[stream] + loop_.rank, 0) == 0;
   }
 
   // Returns the axes on which the tile is cut short by the edge of the loop.
@@ -205,9 +175,11 @@ class TiledMap {
       } else {
         for (int k = 0; k < loop_.operands; ++k) {
           const Staged wanted{tile.starts[k], tile.size, clipped_axes};
-          if (buffers_[k] == in_place || streams_[k].access == Access::write || staged[k] == wanted)
+          if (buffers_[k] == in_output) copy_box(place_of(tile, 0), place_of(tile, k), box);
+          if (buffers_[k] < 0 || streams_[k].access == Access::write || staged[k] == wanted)
             continue;
-          const std::int64_t length = std::exchange(tile.extents[0], staged_row_length(tile, k));
+          const std::int64_t length = tile.extents[0];
+          if (has_constant_rows(k)) tile.extents[0] = std::min(length, piece_length);
           gather(scratch.data() + buffers_[k], streams_[k].dtype, place_of(tile, k), box);
           tile.extents[0] = length;
           staged[k] = wanted;
@@ -223,56 +195,47 @@ class TiledMap {
         position[axis] = 0;
       }
     }
+    call_.finish();
   }
 
-  void call_on_row(void* const* row, std::int64_t length) const {
-    if (constant_rows_ == 0) return kernel_.function(row, length, kernel_.parameters);
-    void* runs[max_operands];
-    std::int64_t advances[max_operands];
-    for (int k = 0; k < loop_.operands; ++k) {
-      const int slot = streams_[k].slot;
-      runs[slot] = row[slot];
-      advances[slot] = has_constant_rows(k) ? 0 : piece_length * itemsize(streams_[k].dtype);
-    }
-    for (;; length -= piece_length) {
-      kernel_.function(runs, std::min(length, piece_length), kernel_.parameters);
-      if (length <= piece_length) return;
-      for (int slot = 0; slot < loop_.operands; ++slot)
-        runs[slot] = static_cast<std::byte*>(runs[slot]) + advances[slot];
-    }
-  }
+  [[nodiscard]] int home_of(int stream) const { return buffers_[stream] == in_output ? 0 : stream; }
 
   void call_kernel(const Tile& tile, std::byte* scratch) const {
     void* runs[max_operands];
     for (int k = 0; k < loop_.operands; ++k) {
-      runs[streams_[k].slot] = buffers_[k] == in_place ? tile.starts[k] : scratch + buffers_[k];
+      runs[streams_[k].slot] = buffers_[k] >= 0 ? scratch + buffers_[k] : tile.starts[home_of(k)];
     }
-    if (!by_row_) return kernel_.function(runs, tile.size, kernel_.parameters);
+    if (row_rank_ == loop_.rank) return call_(runs, tile.size);
 
+    // How far each run moves, in bytes, when an axis steps on and those before it start again.
+    const std::int64_t length = product(tile.extents, row_rank_);
+    std::int64_t moves[max_rank][max_operands];
+    for (int k = 0; k < loop_.operands; ++k) {
+      const std::int64_t staged = has_constant_rows(k) ? std::min(length, piece_length) : length;
+      std::int64_t walked = 0;
+      for (int axis = row_rank_; axis < loop_.rank; ++axis) {
+        const std::int64_t move =
+            buffers_[k] < 0 ? loop_.strides[home_of(k)][axis] - walked : staged;
+        moves[axis][streams_[k].slot] = move * itemsize(streams_[k].dtype);
+        walked += (tile.extents[axis] - 1) * loop_.strides[home_of(k)][axis];
+      }
+    }
     std::int64_t indices[max_rank] = {};
     for (std::int64_t done = 0;;) {
-      call_on_row(runs, tile.extents[0]);
-      if ((done += tile.extents[0]) == tile.size) return;
-      int axis = 1;
+      call_(runs, length);
+      if ((done += length) == tile.size) return;
+      int axis = row_rank_;
       while (++indices[axis] == tile.extents[axis]) indices[axis++] = 0;
-      for (int k = 0; k < loop_.operands; ++k) {
-        std::int64_t step = staged_row_length(tile, k);
-        if (buffers_[k] == in_place) {
-          step = loop_.strides[k][axis];
-          for (int inner = 1; inner < axis; ++inner)
-            step -= (tile.extents[inner] - 1) * loop_.strides[k][inner];
-        }
-        void*& run = runs[streams_[k].slot];
-        run = advance(run, streams_[k].dtype, step);
-      }
+      move_runs(runs, moves[axis], loop_.operands);
     }
   }
 
   const MapKernel& kernel_;
   const Loop& loop_;
   std::span<const Stream> streams_;
+  RunCaller call_;
   std::int64_t tile_[max_rank];
-  bool by_row_ = false;                 // the kernel is called for each row, not once for the tile
+  int row_rank_ = 0;  // the kernel is called once for this many of a tile's first axes
   std::uint32_t constant_rows_ = 0;     // a bit for each stream that is staged a piece long
   std::int64_t buffers_[max_operands];  // each stream's offset in a thread's scratch, or in_place
   std::int64_t buffer_bytes_ = 0;
@@ -280,11 +243,12 @@ class TiledMap {
 
 }  // namespace
 
-void run_tiled(const MapKernel& kernel, Loop& loop, std::span<const Stream> streams) {
+void run_tiled(const MapKernel& kernel, Loop& loop, std::span<const Stream> streams,
+               std::int64_t streamable_bytes) {
   loop.make_ascending();
   loop.sort_axes();
   loop.merge_axes();
-  TiledMap(kernel, loop, streams).run();
+  TiledMap(kernel, loop, streams, streamable_bytes).run();
 }
 
 }  // namespace nd::kernel

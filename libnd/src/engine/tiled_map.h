@@ -15,6 +15,8 @@ struct Stream {
 
 /// Runs `kernel` tile by tile over `loop`, whose operands are `streams`; the first is written.
 /// A null function copies the second stream to the first, which has the same dtype.
-void run_tiled(const MapKernel& kernel, Loop& loop, std::span<const Stream> streams);
+/// `streamable_bytes` is for `RunCaller::consider_streaming`.
+void run_tiled(const MapKernel& kernel, Loop& loop, std::span<const Stream> streams,
+               std::int64_t streamable_bytes);
 
 }  // namespace nd::kernel

@@ -42,8 +42,9 @@ void Region::read(void* buffer, DType dtype) const {
   const bool is_packed_rows = rank_ == 2 && strides_[1] == 1 && strides_[0] == extents_[1];
   if (is_packed_rows && extents_[0] % most_lanes == 0 && dtype == dtype_ &&
       (dtype == f32 || dtype == f64)) {
-    const auto transpose = kernel::narrow_transposer(dtype, extents_[1], kernel::Towards::columns);
-    if (transpose != nullptr) return transpose(buffer, data_, extents_[0]);
+    const auto transpose =
+        kernel::narrow_transposer(itemsize(dtype), extents_[1], kernel::Towards::columns);
+    if (transpose != nullptr) return transpose(buffer, data_, extents_[0], extents_[0]);
   }
   kernel::gather(buffer, dtype, place(), box());
 }

@@ -41,6 +41,10 @@ class Scalar {
   }
 
  private:
+  friend class Operand;
+
+  constexpr Scalar(std::uint64_t bits, DType dtype) : bits_(bits), dtype_(dtype) {}
+
   std::uint64_t bits_;
   DType dtype_;
 };

@@ -79,25 +79,13 @@ ND_API NDArray right_shift(Operand a, Operand b, Out out = {});
 [[nodiscard]] inline NDArray operator<<(const NDArray& a, Operand b) { return left_shift(a, b); }
 [[nodiscard]] inline NDArray operator>>(const NDArray& a, Operand b) { return right_shift(a, b); }
 
-inline NDArray& operator+=(NDArray& a, Operand b) {
-  add(a, b, a);
-  return a;
-}
+inline NDArray& operator+=(NDArray& a, Operand b) { return a.addi(b); }
 inline NDArray operator+=(NDArray&& a, Operand b) { return add(a, b, a); }
-inline NDArray& operator-=(NDArray& a, Operand b) {
-  subtract(a, b, a);
-  return a;
-}
+inline NDArray& operator-=(NDArray& a, Operand b) { return a.subi(b); }
 inline NDArray operator-=(NDArray&& a, Operand b) { return subtract(a, b, a); }
-inline NDArray& operator*=(NDArray& a, Operand b) {
-  multiply(a, b, a);
-  return a;
-}
+inline NDArray& operator*=(NDArray& a, Operand b) { return a.muli(b); }
 inline NDArray operator*=(NDArray&& a, Operand b) { return multiply(a, b, a); }
-inline NDArray& operator/=(NDArray& a, Operand b) {
-  divide(a, b, a);
-  return a;
-}
+inline NDArray& operator/=(NDArray& a, Operand b) { return a.divi(b); }
 inline NDArray operator/=(NDArray&& a, Operand b) { return divide(a, b, a); }
 inline NDArray& operator%=(NDArray& a, Operand b) {
   remainder(a, b, a);
