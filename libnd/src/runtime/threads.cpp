@@ -13,6 +13,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "runtime/float_mode.h"
 #include "runtime/team.h"
 
 namespace nd {
@@ -108,15 +109,20 @@ void parallel_for(std::int64_t count, std::int64_t work_per_item,
   const auto parts = static_cast<int>(std::min<std::int64_t>(useful, team));
   std::exception_ptr failure;
   std::atomic_flag has_failed;
+  // Every part is computed in the caller's mode, or the bits would depend on who ran it.
+  const FloatMode mode;
   const auto run_part = [=, &failure, &has_failed](int part) {
     const auto start = [&](std::int64_t k) {
       return k * (count / parts) + std::min(k, count % parts);
     };
+    const FloatMode own_mode;
+    mode.adopt();
     try {
       body(start(part), start(part + 1));
     } catch (...) {
       if (!has_failed.test_and_set()) failure = std::current_exception();
     }
+    own_mode.adopt();
   };
   if (openmp_team_is_awake()) {
     // The whole team starts even when fewer would do: libgomp ends the threads that a region omits.

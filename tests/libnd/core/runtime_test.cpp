@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include <atomic>
+#include <cfenv>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -158,6 +159,25 @@ TEST_F(Threads, TheHostsOpenMpCountComesBackAfterAForeignCall) {
     EXPECT_EQ(get(), 5);
   })
       .join();
+}
+
+TEST_F(Threads, ComputeInTheCallersFloatingPointMode) {
+  for (const int direction : {FE_UPWARD, FE_TONEAREST, FE_DOWNWARD, FE_TONEAREST}) {
+    std::fesetround(direction);
+    const auto third = [] {
+      const volatile float three = 3;
+      return std::pair{1 / three, -1 / three};
+    };
+    const auto wanted = third();
+    std::atomic<int> started = 0;
+    std::atomic<int> agreed = 0;
+    kernel::parallel_for(3, kernel::work_per_thread, [&](std::int64_t, std::int64_t) {
+      // Waiting keeps the caller from taking a worker's part back.
+      for (++started; started < 3;) std::this_thread::yield();
+      agreed += third() == wanted ? 1 : 0;
+    });
+    EXPECT_EQ(agreed, 3) << direction;
+  }
 }
 
 TEST_F(Threads, ASerialScopeHoldsOnlyItsOwnThread) {
