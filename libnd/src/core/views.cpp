@@ -88,7 +88,7 @@ Shape with_inferred_extent(const NDArray& a, const Shape& wanted) {
     fail<ShapeError>("reshape: cannot make {} into {}: only one extent may be -1, and none less",
                      a.shape(), wanted);
   }
-  const std::int64_t known = element_count(shape);
+  const std::int64_t known = element_count(checked_shape("reshape", shape));
   if (unknown == shape.end() ? known != a.size() : known == 0 || a.size() % known != 0) {
     fail<ShapeError>("reshape: cannot make {} into {}: the new shape must hold exactly {} elements",
                      a.shape(), wanted, a.size());

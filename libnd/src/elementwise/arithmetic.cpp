@@ -2,7 +2,6 @@
 
 #include <nd/kernel/dispatch.h>
 #include <nd/ops/arithmetic.h>
-#include <nd/ops/limits.h>
 
 #define HWY_TARGET_INCLUDE "elementwise/arithmetic.cpp"
 #include <hwy/foreach_target.h>
@@ -48,8 +47,10 @@ constexpr OpTable sign_op =
 
 constexpr OpTable minimum_op = Op<2>("minimum").numbers(smaller);
 constexpr OpTable maximum_op = Op<2>("maximum").numbers(larger);
-constexpr OpTable clip_op = Op<3>("clip").numbers(
-    [](auto x, auto low, auto high) { return smaller(larger(x, low), high); });
+constexpr OpTable clip_op =
+    Op<3>("clip", 1, Typing::clipping).numbers([](auto x, auto low, auto high) {
+      return smaller(larger(x, low), high);
+    });
 
 // The baseline target emulates rounding, and would lose the sign of a zero result.
 constexpr OpTable floor_op =
@@ -90,15 +91,6 @@ NDArray sign(Operand x, Out out) { return apply(ND_DISPATCH(sign_op), x, out); }
 NDArray minimum(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(minimum_op), a, b, out); }
 NDArray maximum(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(maximum_op), a, b, out); }
 NDArray clip(Operand x, Operand low, Operand high, Out out) {
-  // A bound beyond an integer dtype's range on its own side holds nothing back.
-  if (const DType dtype = kernel::common_dtype(std::array{x, low, high}); is_integer(dtype)) {
-    const auto is_beyond = [&](const Operand& bound, double side) {
-      return bound.array() == nullptr && !bound.scalar().fits(dtype) &&
-             side * bound.scalar().as<double>() > 0;
-    };
-    if (is_beyond(low, -1)) low = limits(dtype).lowest;
-    if (is_beyond(high, 1)) high = limits(dtype).highest;
-  }
   return apply(ND_DISPATCH(clip_op), x, low, high, out);
 }
 NDArray floor(Operand x, Out out) { return apply(ND_DISPATCH(floor_op), x, out); }

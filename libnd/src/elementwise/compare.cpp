@@ -14,11 +14,23 @@ HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
 namespace {
 
-template <std::size_t arity, class Formula>
-constexpr Op<arity> predicate(std::string_view name, Formula formula) {
-  return Op<arity>(name, 1, Typing::comparison)
-      .template integers<bool>(formula)
-      .template lanes<bool, float, double>(formula);
+// C++ would convert the signed one to unsigned.
+template <class Formula>
+struct AcrossSigns {
+  template <class A, class B>
+  bool operator()(A a, B b) const {
+    return Formula()(std::cmp_greater(a, b) - std::cmp_less(a, b), 0);
+  }
+};
+
+template <class Formula>
+constexpr Op<2> comparison(std::string_view name, Formula formula) {
+  Op<2> op = Op<2>(name, 1, Typing::comparison)
+                 .integers<bool>(formula)
+                 .template lanes<bool, float, double>(formula);
+  op.across_signs = {lane_kernel<AcrossSigns<Formula>, bool, std::int64_t, std::uint64_t>,
+                     lane_kernel<AcrossSigns<Formula>, bool, std::uint64_t, std::int64_t>};
+  return op;
 }
 
 template <std::size_t arity, class Formula>
@@ -32,26 +44,13 @@ constexpr Op<1> classifier(std::string_view name, Formula formula) {
   return Op<1>(name, 1, Typing::comparison).lanes<bool, float, double>(formula);
 }
 
-constexpr OpTable equal_op = predicate<2>("equal", [](auto a, auto b) { return a == b; });
-constexpr OpTable not_equal_op = predicate<2>("not_equal", [](auto a, auto b) { return a != b; });
-constexpr OpTable less_op = predicate<2>("less", [](auto a, auto b) { return a < b; });
-constexpr OpTable less_equal_op = predicate<2>("less_equal", [](auto a, auto b) { return a <= b; });
-constexpr OpTable greater_op = predicate<2>("greater", [](auto a, auto b) { return a > b; });
+constexpr OpTable equal_op = comparison("equal", [](auto a, auto b) { return a == b; });
+constexpr OpTable not_equal_op = comparison("not_equal", [](auto a, auto b) { return a != b; });
+constexpr OpTable less_op = comparison("less", [](auto a, auto b) { return a < b; });
+constexpr OpTable less_equal_op = comparison("less_equal", [](auto a, auto b) { return a <= b; });
+constexpr OpTable greater_op = comparison("greater", [](auto a, auto b) { return a > b; });
 constexpr OpTable greater_equal_op =
-    predicate<2>("greater_equal", [](auto a, auto b) { return a >= b; });
-
-struct ThreeWay {
-  template <class A, class B>
-  int operator()(A a, B b) const {
-    return std::cmp_greater(a, b) - std::cmp_less(a, b);
-  }
-};
-
-template <class A>
-constexpr std::array<kernel::MapFunction, 2> three_way_from{
-    lane_kernel<ThreeWay, std::int8_t, A, std::int64_t>,
-    lane_kernel<ThreeWay, std::int8_t, A, std::uint64_t>};
-constexpr std::array three_way_kernels{three_way_from<std::int64_t>, three_way_from<std::uint64_t>};
+    comparison("greater_equal", [](auto a, auto b) { return a >= b; });
 
 constexpr OpTable logical_and_op =
     logical<2>("logical_and", [](auto a, auto b) { return (a != 0) & (b != 0); });
@@ -90,49 +89,17 @@ namespace nd {
 
 using kernel::apply;
 
-namespace {
-
-DType own_dtype(const Operand& x) {
-  return x.array() != nullptr ? x.array()->dtype() : x.scalar().dtype();
-}
-
-// Integers that promotion cannot hold exactly: u64 beside a signed type, or a number out of the
-// range of its array.
-bool needs_exact_order(const Operand& a, const Operand& b) {
-  if (is_floating(own_dtype(a)) || is_floating(own_dtype(b))) return false;
-  const DType common = kernel::common_dtype(std::array{a, b});
-  const auto fits = [&](const Operand& x) {
-    return x.array() != nullptr || x.scalar().fits(common);
-  };
-  return common == f64 || !fits(a) || !fits(b);
-}
-
-NDArray compare(const kernel::ElementwiseOp& op, Operand a, Operand b, Out out) {
-  if (!needs_exact_order(a, b)) return apply(op, a, b, out);
-  const auto wide = [](const Operand& x) { return own_dtype(x) == u64 ? u64 : i64; };
-  const NDArray order = kernel::result_for(op.name, std::array{a, b}, i8);
-  const kernel::MapFunction three_way =
-      ND_DISPATCH(three_way_kernels)[wide(a) == u64][wide(b) == u64];
-  kernel::map(op.name, {three_way},
-              {kernel::writes(order, i8), kernel::reads(a, wide(a)), kernel::reads(b, wide(b))});
-  return apply(op, order, 0, out);
-}
-
-}  // namespace
-
-NDArray equal(Operand a, Operand b, Out out) { return compare(ND_DISPATCH(equal_op), a, b, out); }
+NDArray equal(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(equal_op), a, b, out); }
 NDArray not_equal(Operand a, Operand b, Out out) {
-  return compare(ND_DISPATCH(not_equal_op), a, b, out);
+  return apply(ND_DISPATCH(not_equal_op), a, b, out);
 }
-NDArray less(Operand a, Operand b, Out out) { return compare(ND_DISPATCH(less_op), a, b, out); }
+NDArray less(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(less_op), a, b, out); }
 NDArray less_equal(Operand a, Operand b, Out out) {
-  return compare(ND_DISPATCH(less_equal_op), a, b, out);
+  return apply(ND_DISPATCH(less_equal_op), a, b, out);
 }
-NDArray greater(Operand a, Operand b, Out out) {
-  return compare(ND_DISPATCH(greater_op), a, b, out);
-}
+NDArray greater(Operand a, Operand b, Out out) { return apply(ND_DISPATCH(greater_op), a, b, out); }
 NDArray greater_equal(Operand a, Operand b, Out out) {
-  return compare(ND_DISPATCH(greater_equal_op), a, b, out);
+  return apply(ND_DISPATCH(greater_equal_op), a, b, out);
 }
 
 NDArray logical_and(Operand a, Operand b, Out out) {

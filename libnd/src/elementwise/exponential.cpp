@@ -89,8 +89,11 @@ constexpr OpTable logaddexp_op = Op<2>("logaddexp", 10).floats([](auto a, auto b
 });
 constexpr OpTable hypot_op =
     Op<2>("hypot", 8).floats([](auto a, auto b) { return sleef::hypot(a, b); });
+// A square is rounded once, so that it is the same however it is asked for.
 constexpr OpTable pow_op =
-    Op<2>("pow", 24).floats([](auto a, auto b) { return power(a, b); }).integers(integer_power);
+    Op<2>("pow", 24)
+        .floats([](auto a, auto b) { return where(b == 2, a * a, power(a, b)); })
+        .integers(integer_power);
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE

@@ -3,6 +3,9 @@
 #include <nd/kernel/arrays.h>
 #include <nd/kernel/dispatch.h>
 #include <nd/kernel/fail.h>
+#include <nd/ops/limits.h>
+
+#include <algorithm>
 
 #include "core/elements.h"
 #include "elementwise/small_call.h"
@@ -33,6 +36,32 @@ DType wider(DType dtype) {
   }
 }
 
+DType own_dtype(const Operand& x) {
+  return x.array() != nullptr ? x.array()->dtype() : x.scalar().dtype();
+}
+
+// Integers that promotion cannot hold exactly: u64 beside a signed type, or a number out of the
+// range of its array.
+bool needs_exact_order(std::span<const Operand> inputs, DType common) {
+  const auto is_float = [](const Operand& x) { return is_floating(own_dtype(x)); };
+  const auto fits = [&](const Operand& x) {
+    return x.array() != nullptr || x.scalar().fits(common);
+  };
+  return std::ranges::none_of(inputs, is_float) &&
+         (common == f64 || !std::ranges::all_of(inputs, fits));
+}
+
+Signature exact_comparison(const ElementwiseOp& op, std::span<const Operand> inputs) {
+  const DType a = own_dtype(inputs[0]) == u64 ? u64 : i64;
+  const DType b = own_dtype(inputs[1]) == u64 ? u64 : i64;
+  return {.common = a,
+          .result = boolean,
+          .computed = a,
+          .written = boolean,
+          .read_as = {a, b},
+          .kernel = a == b ? op.kernel(a) : op.across_signs[a == u64 ? 1 : 0]};
+}
+
 NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Out out) {
   if (asked_op != nullptr) {
     *std::exchange(asked_op, nullptr) = &op;
@@ -52,8 +81,7 @@ NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Ou
     result.assign(run_planned(op, inputs, {}));
   } else {
     operands[0] = writes(result, signature.written);
-    map(op.name, {op.kernel(signature.computed), nullptr, op.cost},
-        std::span(operands, 1 + inputs.size()));
+    map(op.name, {signature.kernel, nullptr, op.cost}, std::span(operands, 1 + inputs.size()));
   }
   for (const Operand& input : inputs) {
     const bool was_reused = out.array() == nullptr && input.is_temporary() &&
@@ -90,6 +118,9 @@ Signature resolve(const ElementwiseOp& op, std::span<const Operand> inputs) {
   if (common == boolean && op.typing == Typing::no_bool) {
     fail<DTypeError>("{}: bool is not taken; use the logical ops, or convert with astype", op.name);
   }
+  const bool compares = op.typing == Typing::comparison;
+  if (compares && inputs.size() == 2 && needs_exact_order(inputs, common))
+    return exact_comparison(op, inputs);
   if (!is_floating(common) && op.kernel(i64) == nullptr && op.kernel(f64) != nullptr) common = f64;
   DType computed = common;
   while (op.kernel(computed) == nullptr) {
@@ -97,17 +128,23 @@ Signature resolve(const ElementwiseOp& op, std::span<const Operand> inputs) {
       fail<DTypeError>("{}: {} is not taken, only integers and bool", op.name, common);
     computed = wider(computed);
   }
-  const bool compares = op.typing == Typing::comparison;
   return {.common = common,
           .result = compares ? boolean : common,
           .computed = computed,
           .written = compares ? boolean : computed,
-          .read_as = {selects ? boolean : computed, computed, computed}};
+          .read_as = {selects ? boolean : computed, computed, computed},
+          .kernel = op.kernel(computed)};
 }
 
 Scalar rounded_number(const ElementwiseOp& op, const Signature& signature, Scalar number,
                       std::size_t index) {
   if (op.typing == Typing::selection && index == 0) return number;
+  if (op.typing == Typing::comparison && !is_floating(signature.common)) return number;
+  if (op.typing == Typing::clipping && !number.fits(signature.common)) {
+    // A bound beyond the range on its own side holds nothing back.
+    if (index == 1 && number.as<double>() < 0) return limits(signature.common).lowest;
+    if (index == 2 && number.as<double>() > 0) return limits(signature.common).highest;
+  }
   check_fits(op.name, number, signature.common);
   // Arithmetic on halves keeps the number in f32, so that a factor such as 65536 does not overflow.
   if (signature.common == signature.computed || op.typing != Typing::comparison) return number;

@@ -10,6 +10,7 @@ namespace nd::kernel {
 /// How an op departs from the usual: inputs promoted to one dtype, which is also the result's.
 enum class Typing : std::uint8_t {
   usual,
+  clipping,    ///< The inputs after the first are bounds, which may lie beyond the dtype's range.
   no_bool,     ///< Bool inputs are refused.
   comparison,  ///< The result is bool.
   logical,     ///< Inputs are read as bool.
@@ -23,6 +24,8 @@ struct ElementwiseOp {
   int cost = 1;
   Typing typing = Typing::usual;
   std::array<MapFunction, all_dtypes.size()> kernels{};
+  /// A comparison's kernels for i64 beside u64, and for u64 beside i64.
+  std::array<MapFunction, 2> across_signs{};
 
   [[nodiscard]] constexpr MapFunction kernel(DType dtype) const {
     return kernels[static_cast<std::size_t>(dtype)];
@@ -39,6 +42,7 @@ struct Signature {
   DType computed;                        ///< Whose kernel runs.
   DType written;                         ///< What that kernel writes.
   std::array<DType, max_arity> read_as;  ///< What it reads for each input.
+  MapFunction kernel;
 };
 
 /// Applies the promotion rules. Throws if the op does not take these dtypes.

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/elements.h"
+
 namespace nd::kernel {
 namespace {
 
@@ -74,7 +76,7 @@ NDArray result_for(std::string_view op, std::span<const Operand> inputs, DType d
     return *given;
   }
   const NDArray* model = first_full_size(inputs, shape);
-  if (model == nullptr) return NDArray(shape, dtype);
+  if (model == nullptr) return NDArray(checked_shape(op, shape), dtype);
   for (const Operand& input : inputs) {
     if (is_reusable(input, *model, dtype)) return *input.array();
   }

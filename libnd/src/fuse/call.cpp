@@ -174,7 +174,7 @@ class FusedCall {
     void* const runs[] = {elements, elements + 1, elements + 2, elements + 3};
     for (std::size_t k = 0; k < traced.arity; ++k)
       nodes_[traced.inputs[k]].number.store(runs[k + 1], signature.read_as[k]);
-    traced.op->kernel(signature.computed)(runs, 1, nullptr);
+    signature.kernel(runs, 1, nullptr);
     const Scalar value = load_scalar(elements, signature.written);
     return signature.result == boolean ? Scalar(value.as<bool>()) : value;
   }
@@ -228,8 +228,8 @@ class FusedCall {
       if (!is_leaf) ++cost;
     });
     const Signature& signature = node.signature;
-    const MapFunction function = node.tree < 0 ? traced.op->kernel(signature.computed)
-                                               : merged_kernel(node.tree, signature.computed);
+    const MapFunction function =
+        node.tree < 0 ? signature.kernel : merged_kernel(node.tree, signature.computed);
     node.value = program_.call(function, cost, signature.written, {inputs, end});
     node.value = program_.convert(node.value, staged(signature.result));  // narrow integers wrap
   }

@@ -36,6 +36,18 @@ TEST(Fuse, GivesTheBitsOfTheSameFormulaOnArrays) {
   }
 }
 
+TEST(Fuse, FollowsTheEagerRulesForExactComparisonsBoundsAndSquares) {
+  constexpr std::int64_t last_exact = std::int64_t{1} << 53;
+  const auto above = fuse([](Expr a, Expr b) { return a > b; });
+  EXPECT_TRUE(holds(above(array({std::uint64_t{last_exact + 1}}), array({last_exact})), {1}));
+  const NDArray bytes = array<std::uint8_t>({0, 255});
+  EXPECT_TRUE(holds(above(bytes, -1), {1, 1}));
+  EXPECT_TRUE(holds(above(-1, bytes.astype(u64)), {0, 0}));
+  EXPECT_TRUE(holds(fuse([](Expr x) { return clip(x, -1, 300); })(bytes), {0, 255}));
+  const NDArray x = wave({1000}, 1);
+  EXPECT_TRUE(matches(fuse([](Expr base) { return pow(base, 2); })(x), pow(x, 2)));
+}
+
 // A random tree of the ops that fuse merges, on arrays or on Exprs.
 template <class T>
 T random_tree(std::mt19937& random, const std::array<T, 3>& leaves, int depth) {

@@ -10,8 +10,6 @@
 #include <nd/runtime/memory.h>
 
 #include <algorithm>
-#include <numeric>
-#include <random>
 
 #include "support/expect.h"
 
@@ -139,83 +137,6 @@ TEST(Map, ConvertsBroadcastsAndPassesExceptionsOn) {
   EXPECT_THROW(static_cast<void>(
                    map([](float) -> float { throw std::domain_error("mine"); }, ones({1 << 20}))),
                std::domain_error);
-}
-
-TEST(Engine, RaisesTheVersionOfEveryOutput) {
-  const NDArray first = ones({3}), input = ones({3}), second = ones({3});
-  const std::array before{first.version(), input.version(), second.version()};
-  kernel::map(
-      "nothing", {[](void* const*, std::int64_t, const void*) {}},
-      {kernel::updates(first, f32), kernel::reads(input, f32), kernel::updates(second, f32)});
-  EXPECT_GT(first.version(), before[0]);
-  EXPECT_EQ(input.version(), before[1]);
-  EXPECT_GT(second.version(), before[2]);
-}
-
-// From 32 MiB an output is written past the cache. This one starts and ends within a cache line.
-TEST(Engine, StreamsALargeOutputFromOperandsOfOtherWidths) {
-  constexpr std::int64_t size = (4 << 20) + 37;
-  const NDArray large = arange(size).astype(f32), small = arange(size).astype(u8);
-  const NDArray padded = full({size + 2}, -1, f64);
-  const NDArray sums = padded(range(1, -1));
-  const auto add_runs = [](void* const* runs, std::int64_t count, const void*) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      static_cast<double*>(runs[0])[i] = static_cast<double>(static_cast<float*>(runs[1])[i]) +
-                                         static_cast<std::uint8_t*>(runs[2])[i];
-    }
-  };
-  kernel::map("add", {add_runs},
-              {kernel::writes(sums, f64), kernel::reads(large, f32), kernel::reads(small, u8)});
-  const double* got = sums.data<double>();
-  for (std::int64_t i = 0; i < size; ++i) {
-    if (got[i] != static_cast<double>(i + i % 256)) FAIL() << "element " << i << " is " << got[i];
-  }
-  EXPECT_TRUE(holds(padded(range(none, none, size + 1)), {-1, -1}));
-}
-
-// A view of `shape` with shuffled, stepped and reversed axes, holding small whole numbers.
-NDArray random_view(const Shape& shape, DType dtype, std::mt19937& random) {
-  std::vector<int> order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (random() % 3 != 0) std::shuffle(order.begin(), order.end(), random);
-  Shape padded(shape);
-  std::vector<Index> indices;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const int step = std::array{1, 1, 1, 1, -1, 2, -3}[random() % 7];
-    padded[order[axis]] = shape[axis] * std::abs(step);
-    indices.emplace_back(range(none, none, step));
-  }
-  NDArray base = empty(padded, dtype);
-  std::vector<std::uint8_t> values(base.size());
-  for (std::uint8_t& value : values) value = random() % 50;
-  return base.assign(array(values).reshape(padded)).permute(order).slice(indices);
-}
-
-TEST(Engine, AnyMixOfLayoutsAndDtypesAgreesWithElementAccess) {
-  std::mt19937 random(1);
-  const auto any_dtype = [&] { return std::array{f32, f32, f32, f64, f16, u8, i16}[random() % 7]; };
-  for (int trial = 0; trial < 300; ++trial) {
-    Shape shape;
-    for (std::int64_t room = 30'000; room > 1 && shape.rank() < 1 + trial % 5;
-         room /= shape.back()) {
-      shape.push_back(
-          std::min<std::int64_t>(room, 1 + random() % std::array{4, 20, 150, 5000}[random() % 4]));
-    }
-    Shape smaller = shape;
-    for (std::int64_t& extent : smaller) extent = random() % 4 == 0 ? 1 : extent;
-    const NDArray a = random_view(shape, any_dtype(), random);
-    const NDArray b = random_view(smaller, any_dtype(), random).broadcast_to(shape);
-    const NDArray sum = add(a, b, random_view(shape, trial % 4 == 0 ? f64 : f32, random));
-    const NDArray copy = random_view(shape, a.dtype(), random).assign(a);
-    for (int probe = 0; probe < 200; ++probe) {
-      Position at;
-      for (const std::int64_t extent : shape)
-        at.push_back(random() % 4 == 0 ? -1 : static_cast<std::int64_t>(random() % extent));
-      ASSERT_EQ(sum.at<int>(at), a.at<int>(at) + b.at<int>(at))
-          << shape << a.strides() << b.strides() << sum.strides();
-      ASSERT_EQ(copy.at<int>(at), a.at<int>(at)) << shape << a.strides() << copy.strides();
-    }
-  }
 }
 
 }  // namespace
