@@ -4,6 +4,7 @@
 #include <nd/runtime/threads.h>
 
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 
 namespace nd::products {
@@ -191,19 +192,6 @@ void multiply_by_dots(const Gemm<T>& p, Matrix<const T> bias, const Block& block
   }
 }
 
-// Writes `count` elements of a row of C, from column `left` on, given their sums of products.
-template <class T>
-void write_row(const Gemm<T>& p, int64_t row, int64_t left, const T* sums, int64_t count) {
-  T* const c = p.c.from(row, left).data;
-  const T alpha = p.alpha;
-  const T beta = p.beta;
-  const T* const bias = p.bias;
-  for (int64_t j = 0; j < count; ++j) {
-    const T value = alpha * sums[j] + (bias != nullptr ? bias[left + j] : 0);
-    c[j] = beta == 0 ? value : value + beta * c[j];
-  }
-}
-
 // Computes a block of a C that is one long row. B is read only once, so it is read in memory order.
 template <class T>
 void multiply_row(const Gemm<T>& p, const Block& block, const Kernels<T>& loops) {
@@ -217,7 +205,7 @@ void multiply_row(const Gemm<T>& p, const Block& block, const Kernels<T>& loops)
       std::fill_n(sums, round_up(columns, 16), T{0});
       loops.combine_rows(sums, slice.a.data, p.a.column_stride, slice.b.data + left, p.b.row_stride,
                          slice.k, columns);
-      write_row(slice, 0, left, sums, columns);
+      loops.write_row(slice, 0, left, {sums, 0}, 1, columns);
     }
   }
   finish_block(p, block);
@@ -231,43 +219,78 @@ bool suits_dots(const Gemm<T>& p, int64_t lanes) {
   return p.a.column_stride == 1 && p.n < lanes && p.n * (p.k + 4 * lanes) * 5 < p.k * lanes * 4;
 }
 
-// Cuts C into one block for each thread that is worth waking, and calls `body` on each.
 template <class T>
-void for_blocks(const Gemm<T>& p, int64_t column_unit, FunctionRef<void(const Block&)> body) {
+int64_t threads_worth_waking(const Gemm<T>& p) {
   const int64_t worth = work_of(p) / kernel::work_per_thread;
-  const int64_t threads = worth < 2 ? 1 : std::min<int64_t>(worth, num_threads());
-  if (threads == 1) return body({0, p.m, 0, p.n});
+  return worth < 2 ? 1 : std::min<int64_t>(worth, num_threads());
+}
 
-  int64_t height = p.m;
-  int64_t width = p.n;
-  double least_time = 0;
-  for (int64_t across = 1; across <= threads; ++across) {
-    const int64_t rows = std::min(p.m, round_up(ceil_div(p.m, threads / across), 2));
-    const int64_t columns = std::min(p.n, round_up(ceil_div(p.n, across), column_unit));
-    // Beside its arithmetic a thread fetches its rows of A, and packs its columns of B.
-    const double time = static_cast<double>(rows + 12) * static_cast<double>(columns + 6);
-    if (across == 1 || time < least_time) {
-      least_time = time;
-      height = rows;
-      width = columns;
+// C, cut into at most one block for each of some threads.
+class Grid {
+ public:
+  template <class T>
+  Grid(const Gemm<T>& p, int64_t column_unit, int64_t threads) : m_(p.m), n_(p.n) {
+    // Beside its arithmetic a thread fetches its rows of A and its columns of B, which it may also
+    // have to transpose. A tie goes to rows, which is how element-wise ops share C out.
+    constexpr int64_t fetch = 6;
+    const int64_t fetch_b = p.b.column_stride == 1 ? fetch : 2 * fetch;
+    double least_time = 0;
+    for (int64_t across = 1; across <= threads; ++across) {
+      const int64_t rows = std::min(m_, round_up(ceil_div(m_, threads / across), 2));
+      const int64_t columns = std::min(n_, round_up(ceil_div(n_, across), column_unit));
+      const double time =
+          static_cast<double>(rows + fetch_b) * static_cast<double>(columns + fetch);
+      if (across == 1 || time < least_time) {
+        least_time = time;
+        height_ = rows;
+        width_ = columns;
+      }
     }
   }
-  const int64_t across = ceil_div(p.n, width);
-  const auto run = [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t top = i / across * height;
-      const int64_t left = i % across * width;
-      body({top, std::min(top + height, p.m), left, std::min(left + width, p.n)});
-    }
-  };
-  kernel::parallel_for(ceil_div(p.m, height) * across, kernel::work_per_thread, run);
+
+  [[nodiscard]] int64_t count() const { return ceil_div(m_, height_) * ceil_div(n_, width_); }
+
+  Block operator[](int64_t index) const {
+    const int64_t across = ceil_div(n_, width_);
+    const int64_t top = index / across * height_;
+    const int64_t left = index % across * width_;
+    return {top, std::min(top + height_, m_), left, std::min(left + width_, n_)};
+  }
+
+ private:
+  int64_t m_;
+  int64_t n_;
+  int64_t height_ = 1;
+  int64_t width_ = 1;
+};
+
+// One of several equal shares of a product, for a caller that has threads of its own.
+struct Share {
+  int64_t index = 0;
+  int64_t count = 1;
+};
+
+// Calls `body` on blocks that cover a share of C.
+template <class T>
+void for_blocks(const Gemm<T>& p, Share share, int64_t column_unit,
+                FunctionRef<void(const Block&)> body) {
+  const int64_t threads = share.count > 1 ? share.count : threads_worth_waking(p);
+  if (threads == 1) return body({0, p.m, 0, p.n});
+  const Grid grid(p, column_unit, threads);
+  if (share.count == 1) {
+    kernel::parallel_for(grid.count(), kernel::work_per_thread, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) body(grid[i]);
+    });
+  } else if (share.index < grid.count()) {
+    body(grid[share.index]);
+  }
 }
 
 template <class T>
-void multiply_blocks(const Gemm<T>& p, const Kernels<T>& loops) {
+void multiply_blocks(const Gemm<T>& p, const Kernels<T>& loops, Share share = {}) {
   const Matrix<const T> bias{p.bias, 0, 1};
   if (suits_dots(p, loops.lanes)) {
-    return for_blocks(p, p.n, [&](const Block& block) {
+    return for_blocks(p, share, p.n, [&](const Block& block) {
       multiply_by_dots(p, bias, block, loops);
       finish_block(p, block);
     });
@@ -275,43 +298,63 @@ void multiply_blocks(const Gemm<T>& p, const Kernels<T>& loops) {
   const Gemm<T> flipped = transposed(p);
   // A few rows times a transposed B: inner products spare the transposition.
   if (p.b.row_stride == 1 && p.b.column_stride != 1 && p.m <= 4 && p.k >= 8 * p.m) {
-    return for_blocks(flipped, p.m, [&](const Block& block) {
+    return for_blocks(flipped, share, p.m, [&](const Block& block) {
       multiply_by_dots(flipped, bias.t(), block, loops);
       finish_block(p, {block.left, block.right, block.top, block.bottom});
     });
   }
   // A column-major matrix times a vector fills its vectors better as a row times a matrix.
   if (p.n == 1 && p.m > 1 && p.a.row_stride == 1 && p.c.row_stride == 1 && p.bias == nullptr) {
-    multiply_blocks<T>({1, p.m, p.k, flipped.a, flipped.b, {p.c.data, p.m}, p.alpha, p.beta},
-                       loops);
+    multiply_blocks<T>({1, p.m, p.k, flipped.a, flipped.b, {p.c.data, p.m}, p.alpha, p.beta}, loops,
+                       share);
     return finish_block(p, {0, p.m, 0, 1});
   }
   if (p.m == 1 && p.b.column_stride == 1 && p.n > loops.panel_width)
-    return for_blocks(p, loops.lanes, [&](const Block& block) { multiply_row(p, block, loops); });
-  for_blocks(p, loops.lanes, TiledProduct<T>(p, loops));
+    return for_blocks(p, share, loops.lanes,
+                      [&](const Block& block) { multiply_row(p, block, loops); });
+  for_blocks(p, share, loops.lanes, TiledProduct<T>(p, loops));
 }
 
-// A small C with long sums gives threads nothing to share but the sums. They are cut into `parts`,
-// a number that depends on the shape alone, and the parts are added in order.
+// Into how many parts the sums are cut for threads to share. It depends on the shape alone.
+template <class T>
+int64_t parts_of(const Gemm<T>& p) {
+  constexpr int64_t small_c = 4096;
+  constexpr int64_t cached_c = (256 << 10) / sizeof(T);
+  constexpr int64_t least_depth = 512;
+  constexpr int64_t most_parts = 32;
+  if (p.k < least_depth) return 1;
+  // A small C gives threads nothing else to share.
+  if (p.m * p.n <= small_c)
+    return std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread}) & -2;
+  // Threads that share out C both fetch all of A or all of B. With half of the sums each, they
+  // exchange only C, and each reads the rows of B that it would be given by an element-wise op.
+  return p.m * p.n <= cached_c && p.k >= 2 * std::max(p.m, p.n) ? 2 : 1;
+}
+
+// Each part of the sums has a C of its own, and these are added in order.
 template <class T>
 void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops) {
-  const int64_t depth = round_up(ceil_div(p.k, parts), 16);
+  const int64_t depth = round_up(ceil_div(p.k, parts), 8);
   parts = ceil_div(p.k, depth);
   const int64_t pitch = round_up(p.m * p.n, 16);
   const Scratch space(parts * pitch * static_cast<int64_t>(sizeof(T)));
   T* const partial = space.data<T>();
-  kernel::parallel_for(parts, work_of(p) / parts, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
+  const int64_t threads = threads_worth_waking(p);
+  const int64_t shares = threads / std::gcd(threads, parts);
+  const int64_t jobs = parts * shares;
+  kernel::parallel_for(jobs, work_of(p) / jobs, [&](int64_t begin, int64_t end) {
+    for (int64_t job = begin; job < end; ++job) {
+      const int64_t i = job / shares;
       const Gemm<T> slice = depth_slice(p, i * depth, depth);
-      multiply_blocks<T>({p.m, p.n, slice.k, slice.a, slice.b, {partial + i * pitch, p.n}}, loops);
+      multiply_blocks<T>({p.m, p.n, slice.k, slice.a, slice.b, {partial + i * pitch, p.n}}, loops,
+                         {job % shares, shares});
     }
   });
-  for (int64_t i = 1; i < parts; ++i) {
-#pragma omp simd
-    for (int64_t at = 0; at < p.m * p.n; ++at) partial[at] += partial[i * pitch + at];
-  }
-  for (int64_t r = 0; r < p.m; ++r) write_row(p, r, 0, partial + r * p.n, p.n);
-  finish_block(p, {0, p.m, 0, p.n});
+  kernel::parallel_for(p.m, parts * p.n, [&](int64_t top, int64_t bottom) {
+    for (int64_t r = top; r < bottom; ++r)
+      loops.write_row(p, r, 0, {partial + r * p.n, pitch}, parts, p.n);
+    finish_block(p, {top, bottom, 0, p.n});
+  });
 }
 
 // True for a large product of a matrix and its own transpose, which is symmetric.
@@ -342,14 +385,8 @@ void multiply_gram(const Gemm<T>& p) {
 template <class T>
 void builtin_gemm(const Gemm<T>& p) {
   if (is_gram(p)) return multiply_gram(p);
-  constexpr int64_t small_c = 4096;
-  constexpr int64_t least_depth = 512;
-  constexpr int64_t most_parts = 32;
-  if (p.k >= 2 * least_depth && p.m * p.n <= small_c) {
-    const int64_t parts =
-        std::min({most_parts, p.k / least_depth, work_of(p) / kernel::work_per_thread});
-    if (parts > 1) return multiply_in_parts(p, parts & -2, kernels<T>());
-  }
+  if (const int64_t parts = parts_of(p); parts > 1)
+    return multiply_in_parts(p, parts, kernels<T>());
   multiply_blocks(p, kernels<T>());
 }
 

@@ -317,10 +317,29 @@ HWY_FLATTEN void combine_rows(T* sums, const T* x, int64_t x_step, const T* b, i
 }
 
 template <class T>
+HWY_FLATTEN void write_row(const Gemm<T>& p, int64_t row, int64_t left, Matrix<const T> sums,
+                           int64_t parts, int64_t columns) {
+  using V = Vec<T>;
+  T* const c = p.c.from(row, left).data;
+  const T* const bias = p.bias;
+  const T alpha = p.alpha;
+  const T beta = p.beta;
+  for_vectors<T>(0, columns, [&](int64_t at, auto... tail) HWY_ATTR {
+    V sum = V::load(sums.data + at, tail...);
+    for (int64_t i = 1; i < parts; ++i) sum += V::load(sums.from(i, 0).data + at, tail...);
+    sum *= alpha;
+    if (bias != nullptr) sum += V::load(bias + left + at, tail...);
+    if (beta != 0) sum = multiply_add(V::load(c + at, tail...), V(beta), sum);
+    sum.store(c + at, tail...);
+  });
+}
+
+template <class T>
 constexpr products::Kernels<T> product_kernels{Vec<T>::lanes, widest_tile<T>* Vec<T>::lanes,
                                                masks_loads,   multiply<T>,
                                                pack<T>,       dots<T>,
-                                               dot<T>,        combine_rows<T>};
+                                               dot<T>,        combine_rows<T>,
+                                               write_row<T>};
 
 struct Axpy {
   double alpha;

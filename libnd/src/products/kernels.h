@@ -33,6 +33,10 @@ struct Kernels {
   /// Adds `x[r * x_step]` times each dense row `r` of `b` to `sums`, which holds whole vectors.
   void (*combine_rows)(T* sums, const T* x, std::int64_t x_step, const T* b, std::int64_t stride,
                        std::int64_t depth, std::int64_t columns);
+  /// Writes `columns` elements of a row of C, from column `left` on. Their sums of products are in
+  /// `parts` dense rows of `sums`, which are added in order.
+  void (*write_row)(const Gemm<T>& product, std::int64_t row, std::int64_t left,
+                    Matrix<const T> sums, std::int64_t parts, std::int64_t columns);
 };
 
 /// The active target's loops, for float, double, std::int32_t or std::int64_t.
