@@ -26,6 +26,14 @@ function(nd_use_kernels target)
   target_link_libraries(${target} PRIVATE fmt::fmt PkgConfig::ND_HIGHWAY PkgConfig::ND_SLEEF)
 endfunction()
 
+# nd_interleave(file...) has g++ interleave independent chains of arithmetic, as clang does anyway.
+# It suits long formulas, and would upset loops that need every register.
+function(nd_interleave)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -fschedule-insns -fsched-pressure)
+  endif()
+endfunction()
+
 # nd_add_library(name file_name) makes nd::name from include/ and src/ of the current folder.
 function(nd_add_library name file_name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

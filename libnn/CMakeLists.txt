@@ -1,4 +1,5 @@
 nd_add_library(nn ndnn)
+nd_interleave(src/activations/formulas.cpp)
 target_link_libraries(nd_nn PUBLIC nd::nd)
 
 # oneDNN is an optional convolution algorithm. Debian's CMake package for it demands OpenCL, so the

@@ -2,14 +2,15 @@
 
 #include <nd/core/ndarray.h>
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 
 namespace nd::nn::detail {
 
 /// The dtype of what is computed from `z`.
-inline DType result_dtype(const NDArray& z) { return is_floating(z.dtype()) ? z.dtype() : f64; }
+inline DType result_dtype(const NDArray& z) { return kernel::real_dtype(z.dtype()); }
 
 /// The dtype in which kernels work on `z`.
-inline DType working_dtype(const NDArray& z) { return result_dtype(z) == f64 ? f64 : f32; }
+inline DType working_dtype(const NDArray& z) { return kernel::compute_dtype(result_dtype(z)); }
 
 /// Where a result that is shaped as `z` goes: `out`, once checked, or a new array.
 inline NDArray result_like(std::string_view op, const NDArray& z, Out out) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <nd/kernel/float_mode.h>
 
 namespace nd::updaters {
 
@@ -9,13 +9,13 @@ namespace nd::updaters {
 /// No thread may be started under it: the new thread would inherit the mode.
 class FlushScope {
  public:
-  FlushScope();
-  ~FlushScope();
+  FlushScope() { saved_mode_.flushing().adopt(); }
+  ~FlushScope() { saved_mode_.adopt(); }
   FlushScope(const FlushScope&) = delete;
   FlushScope& operator=(const FlushScope&) = delete;
 
  private:
-  std::uint64_t saved_mode_;
+  kernel::FloatMode saved_mode_;
 };
 
 }  // namespace nd::updaters

@@ -15,7 +15,7 @@ namespace {
 long double squares_of(const NDArray& dense, std::int64_t at, std::int64_t count) {
   const DType dtype = dense.dtype();
   const void* values = kernel::advance(dense.raw_data(), dtype, at);
-  if (!is_half(dtype)) return sum_of_squares(dtype, values, count);
+  if (!is_half_precision(dtype)) return sum_of_squares(dtype, values, count);
   const kernel::Scratch widened(count * itemsize(f32));
   kernel::convert(widened.data(), f32, values, dtype, count);
   return sum_of_squares(f32, widened.data(), count);

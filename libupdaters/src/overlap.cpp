@@ -44,15 +44,8 @@ void separate(std::string_view op, Slots& slots, std::size_t first, std::size_t 
 
 void Overlaps::add(const NDArray* array, std::size_t slot) {
   if (array == nullptr || array->size() == 0) return;
-  std::int64_t below = 0;
-  std::int64_t above = 1;
-  for (int axis = 0; axis < array->rank(); ++axis) {
-    const std::int64_t reach = (array->shape()[axis] - 1) * array->strides()[axis];
-    (reach < 0 ? below : above) += reach;
-  }
-  const auto origin = reinterpret_cast<std::uintptr_t>(array->raw_data());
-  const std::int64_t bytes = itemsize(array->dtype());
-  extents_.push_back({origin + below * bytes, origin + above * bytes, slot});
+  const auto [first, last] = kernel::bounds_of(*array);
+  extents_.push_back({first, last + 1, slot});
 }
 
 void Overlaps::resolve(std::string_view op, std::span<Item> items, bool subtracts,

@@ -16,8 +16,8 @@ class Overlaps {
 
  private:
   struct Extent {
-    std::uintptr_t begin;
-    std::uintptr_t end;
+    std::int64_t begin;
+    std::int64_t end;
     std::size_t slot;  // 2k for what item k writes, 2k + 1 for what it reads; the state is last
 
     bool operator==(const Extent&) const = default;

@@ -34,7 +34,7 @@ class Job {
         rule_(item.profile->rule()),
         dtype_(pass.state.layout.dtype),
         blocks_(std::min(rule_.state_blocks, pass.state.blocks)),
-        has_masters_(item.after.subtracts && is_half(item.model().dtype())) {}
+        has_masters_(item.after.subtracts && is_half_precision(item.model().dtype())) {}
 
   [[nodiscard]] bool is_direct() const {
     const NDArray& model = item_.model();

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <nd/core/ndarray.h>
+#include <nd/kernel/dtypes.h>
 
 #include <string_view>
 #include <vector>
 
 namespace nd::updaters {
 
-/// The dtype of the state and the arithmetic for parameters of `dtype`.
-constexpr DType compute_dtype(DType dtype) { return dtype == f64 ? f64 : f32; }
-
-/// True for the dtypes that get master weights.
-constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+using kernel::compute_dtype;
+using kernel::is_half_precision;
 
 /// What a state was made for. Arrays that differ in any of this must not be stepped with it.
 struct Layout {

@@ -93,7 +93,7 @@ void Updater::Parts::describe_layout(std::int64_t count) {
     if (compute_dtype(dtype) != layout.dtype) {
       fail<DTypeError>("{}: {} and {} parameters cannot share one state", name(), first, dtype);
     }
-    layout.has_masters = layout.has_masters || is_half(dtype);
+    layout.has_masters = layout.has_masters || is_half_precision(dtype);
     layout.arrays.push_back(item.model().size());
     layout.arrays.push_back(order_hash(item));
   }

@@ -114,7 +114,7 @@ std::int64_t Updater::state_size(std::int64_t count, DType dtype) const {
   if (!is_floating(dtype)) {
     fail<DTypeError>("{}: parameters must be floating-point, not {}", name(), dtype);
   }
-  const Layout layout{.count = element_count({count}), .has_masters = is_half(dtype)};
+  const Layout layout{.count = element_count({count}), .has_masters = is_half_precision(dtype)};
   return layout.state_size(parts_->state_blocks());
 }
 

@@ -30,7 +30,7 @@ constexpr OpTable add_op = Op<2>("add").numbers([](auto a, auto b) { return a + 
 constexpr OpTable subtract_op =
     Op<2>("subtract", 1, Typing::no_bool).numbers([](auto a, auto b) { return a - b; });
 constexpr OpTable multiply_op = Op<2>("multiply").numbers([](auto a, auto b) { return a * b; });
-constexpr OpTable divide_op = Op<2>("divide", 2).floats([](auto a, auto b) { return a / b; });
+constexpr OpTable divide_op = Op<2>("divide", 2).cheap_floats([](auto a, auto b) { return a / b; });
 constexpr OpTable negative_op =
     Op<1>("negative", 1, Typing::no_bool).numbers([](auto x) { return -x; });
 constexpr OpTable square_op = Op<1>("square").numbers([](auto x) { return x * x; });

@@ -10,6 +10,7 @@
 #include <nd/kernel/map-inl.h>
 
 #include "elementwise/op.h"
+#include "elementwise/slab-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE {
@@ -27,6 +28,15 @@ struct Op : kernel::ElementwiseOp {
   constexpr Op floats(Formula /*formula*/) const {
     return with(f32, function_kernel<float, Formula, arity>)
         .with(f64, function_kernel<double, Formula, arity>);
+  }
+
+  /// `floats`, for a formula so cheap that staging a broadcast input would take longer than it
+  /// does.
+  template <class Formula>
+  constexpr Op cheap_floats(Formula formula) const {
+    Op op = floats(formula);
+    op.on_slabs = {slab_kernel<float, Formula>, slab_kernel<double, Formula>};
+    return op;
   }
 
   /// The given types, from a formula on plain numbers. `Result` is theirs unless it is named.
@@ -47,9 +57,10 @@ struct Op : kernel::ElementwiseOp {
     return lanes<Result, std::uint8_t, std::int32_t, std::int64_t, std::uint64_t>(formula);
   }
 
-  /// Floats and integers, from a formula that suits both.
+  /// Floats and integers, from a cheap formula that suits both.
   template <class Formula>
   constexpr Op numbers(Formula formula) const {
+    if constexpr (arity == 2) return cheap_floats(formula).integers(formula);
     return floats(formula).integers(formula);
   }
 

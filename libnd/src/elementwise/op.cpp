@@ -81,7 +81,10 @@ NDArray run_planned(const ElementwiseOp& op, std::span<const Operand> inputs, Ou
     result.assign(run_planned(op, inputs, {}));
   } else {
     operands[0] = writes(result, signature.written);
-    map(op.name, {signature.kernel, nullptr, op.cost}, std::span(operands, 1 + inputs.size()));
+    const SlabFunction on_slabs =
+        is_floating(signature.computed) ? op.on_slabs[signature.computed == f64 ? 1 : 0] : nullptr;
+    map(op.name, {signature.kernel, nullptr, op.cost, on_slabs},
+        std::span(operands, 1 + inputs.size()));
   }
   for (const Operand& input : inputs) {
     const bool was_reused = out.array() == nullptr && input.is_temporary() &&

@@ -26,6 +26,8 @@ struct ElementwiseOp {
   std::array<MapFunction, all_dtypes.size()> kernels{};
   /// A comparison's kernels for i64 beside u64, and for u64 beside i64.
   std::array<MapFunction, 2> across_signs{};
+  /// The f32 and f64 kernels for slabs, if the op has them.
+  std::array<SlabFunction, 2> on_slabs{};
 
   [[nodiscard]] constexpr MapFunction kernel(DType dtype) const {
     return kernels[static_cast<std::size_t>(dtype)];

@@ -116,7 +116,7 @@ void nd::kernel::convert(void* destination, DType to, const void* source, DType 
   alignas(64) std::byte buffer[chunk * sizeof(double)];
   for (std::int64_t done = 0; done < count; done += chunk) {
     const std::int64_t part = std::min(chunk, count - done);
-    convert(buffer, middle, advance(const_cast<void*>(source), from, done), from, part);
+    convert(buffer, middle, advance(source, from, done), from, part);
     convert(advance(destination, to, done), to, buffer, middle, part);
   }
 }

@@ -9,24 +9,6 @@
 namespace nd::kernel {
 namespace {
 
-// The addresses of an array's first and last byte.
-struct Bounds {
-  std::int64_t first;
-  std::int64_t last;
-};
-
-Bounds bounds_of(const NDArray& a) {
-  const std::int64_t item = itemsize(a.dtype());
-  const auto origin = static_cast<std::int64_t>(reinterpret_cast<std::intptr_t>(a.raw_data()));
-  if (a.is_contiguous()) return {origin, origin + a.size() * item - 1};
-  Bounds bounds{origin, origin + item - 1};
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    const std::int64_t reach = (a.shape()[axis] - 1) * a.strides()[axis] * item;
-    (reach < 0 ? bounds.first : bounds.last) += reach;
-  }
-  return bounds;
-}
-
 // The distances that can be made from up to `count` steps of each of several sizes.
 class Steps {
  public:
@@ -91,6 +73,18 @@ bool overlaps_itself(const NDArray& a) {
 }
 
 }  // namespace
+
+Bounds bounds_of(const NDArray& a) {
+  const std::int64_t item = itemsize(a.dtype());
+  const auto origin = static_cast<std::int64_t>(reinterpret_cast<std::intptr_t>(a.raw_data()));
+  if (a.is_contiguous()) return {origin, origin + a.size() * item - 1};
+  Bounds bounds{origin, origin + item - 1};
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    const std::int64_t reach = (a.shape()[axis] - 1) * a.strides()[axis] * item;
+    (reach < 0 ? bounds.first : bounds.last) += reach;
+  }
+  return bounds;
+}
 
 bool may_overlap(const NDArray& a, const NDArray& b) {
   if (a.size() == 0 || b.size() == 0) return false;

@@ -3,12 +3,12 @@
 #include "engine/plane.h"
 
 #include <nd/kernel/dispatch.h>
+#include <nd/kernel/dtypes.h>
 
 #include <hwy/cache_control.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #define HWY_TARGET_INCLUDE "engine/plane.cpp"
 #include <hwy/foreach_target.h>
@@ -208,12 +208,12 @@ void nd::kernel::stream_out(void* destination, const void* source, std::int64_t 
 
 void nd::kernel::fill_vectors(void* run, const void* element, std::int64_t itemsize,
                               std::int64_t count) {
-  ND_DISPATCH(fillers)[std::countr_zero(static_cast<std::uint64_t>(itemsize))](run, element, count);
+  ND_DISPATCH(fillers)[size_index(itemsize)](run, element, count);
 }
 
 void nd::kernel::finish_streaming() { hwy::FlushStream(); }
 
 nd::kernel::PlaneCopier nd::kernel::plane_copier(std::int64_t itemsize) {
-  return ND_DISPATCH(plane_copiers)[std::countr_zero(static_cast<std::uint64_t>(itemsize))];
+  return ND_DISPATCH(plane_copiers)[size_index(itemsize)];
 }
 #endif

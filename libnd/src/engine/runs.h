@@ -35,6 +35,8 @@ class RunCaller {
   /// output must be one that the pass does not read.
   void consider_streaming(std::int64_t bytes);
 
+  [[nodiscard]] bool streams() const { return streams_; }
+
   void operator()(void* const* runs, std::int64_t count) const {
     if (count < piece_length) return kernel_.function(runs, count, kernel_.parameters);
     call_in_pieces(runs, count);

@@ -19,6 +19,8 @@ namespace nd::kernel {
 namespace {
 
 constexpr std::int64_t long_row = 64;  // elements that are worth a kernel call
+constexpr std::int64_t least_slab_row_bytes = 32;
+constexpr std::int64_t least_slab = 512;  // elements that are worth locating a tile
 
 class TiledMap {
  public:
@@ -33,6 +35,7 @@ class TiledMap {
     for (int k = 0; k < loop.operands; ++k)
       call_.describe(streams[k].slot, streams[k].dtype, has_constant_rows(k));
     if (can_stream()) call_.consider_streaming(streamable_bytes);
+    if (!call_.streams()) consider_slabs();
   }
 
   void run() const {
@@ -106,7 +109,10 @@ class TiledMap {
         row_rank_ = 1;
       }
     }
-    bool has_room = is_output_unread && ranks[0] >= row_rank_;
+    // With several outputs, a kernel may write the first before it has done with its inputs.
+    const auto is_read = [](const Stream& stream) { return stream.access == Access::read; };
+    bool has_room = is_output_unread && ranks[0] >= row_rank_ &&
+                    std::all_of(streams_.begin() + 1, streams_.end(), is_read);
     for (int stream = loop_.operands - 1; stream >= 0; --stream) {
       if (ranks[stream] >= row_rank_) {
         buffers_[stream] = in_place;
@@ -129,9 +135,25 @@ class TiledMap {
   // A broadcast input is better in a buffer, where it may serve many tiles.
   [[nodiscard]] bool suits_output(int stream) const {
     const Stream& input = streams_[stream];
-    return input.access == Access::read && input.stored == input.dtype &&
-           input.dtype == streams_[0].dtype &&
+    return stream != 0 && input.stored == input.dtype && input.dtype == streams_[0].dtype &&
            std::count(loop_.strides[stream], loop_.strides[stream] + loop_.rank, 0) == 0;
+  }
+
+  // A kernel that walks the tile itself needs nothing staged, if its rows fill most of a vector.
+  void consider_slabs() {
+    if (kernel_.on_slabs == nullptr || loop_.strides[0][0] != 1 ||
+        tile_[0] * itemsize(streams_[0].dtype) < least_slab_row_bytes)
+      return;
+    for (int k = 0; k < Slab::operands; ++k) {
+      const std::int64_t step = loop_.strides[k][0];
+      if (streams_[k].stored != streams_[k].dtype || step < 0 || step > 1) return;
+    }
+    if (loop_.strides[1][0] == 0 && loop_.strides[2][0] == 0) return;
+    const int rank = std::min(loop_.rank, Slab::rank);
+    if (product(tile_, rank) < std::min(tile_size(), least_slab)) return;
+    std::fill(tile_ + rank, tile_ + loop_.rank, 1);
+    uses_slabs_ = true;
+    buffer_bytes_ = 0;
   }
 
   // Returns the axes on which the tile is cut short by the edge of the loop.
@@ -156,6 +178,15 @@ class TiledMap {
     return {tile.starts[stream], streams_[stream].stored, loop_.strides[stream]};
   }
 
+  [[nodiscard]] Slab slab_of(const Tile& tile) const {
+    Slab slab{{tile.starts[0], tile.starts[1], tile.starts[2]}, {1, 1, 1}, {}};
+    for (int axis = 0; axis < std::min(loop_.rank, Slab::rank); ++axis) {
+      slab.extents[axis] = tile.extents[axis];
+      for (int k = 0; k < Slab::operands; ++k) slab.strides[k][axis] = loop_.strides[k][axis];
+    }
+    return slab;
+  }
+
   void run_tiles(std::int64_t begin, std::int64_t end) const {
     const Scratch scratch(buffer_bytes_);
     Staged staged[max_operands];
@@ -172,6 +203,8 @@ class TiledMap {
       const std::uint32_t clipped_axes = locate(position, tile);
       if (kernel_.function == nullptr) {
         copy_box(place_of(tile, 0), place_of(tile, 1), box);
+      } else if (uses_slabs_) {
+        kernel_.on_slabs(slab_of(tile));
       } else {
         for (int k = 0; k < loop_.operands; ++k) {
           const Staged wanted{tile.starts[k], tile.size, clipped_axes};
@@ -239,6 +272,7 @@ class TiledMap {
   std::uint32_t constant_rows_ = 0;     // a bit for each stream that is staged a piece long
   std::int64_t buffers_[max_operands];  // each stream's offset in a thread's scratch, or in_place
   std::int64_t buffer_bytes_ = 0;
+  bool uses_slabs_ = false;
 };
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include "engine/transpose.h"
 
 #include <nd/kernel/dispatch.h>
+#include <nd/kernel/dtypes.h>
 
 #include <array>
-#include <bit>
 
 #define HWY_TARGET_INCLUDE "engine/transpose.cpp"
 #include <hwy/foreach_target.h>
@@ -87,6 +87,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 nd::kernel::Transposer nd::kernel::transposer(std::int64_t itemsize, std::int64_t step) {
-  return ND_DISPATCH(transposers)[step - 1][std::countr_zero(static_cast<std::uint64_t>(itemsize))];
+  return ND_DISPATCH(transposers)[step - 1][size_index(itemsize)];
 }
 #endif

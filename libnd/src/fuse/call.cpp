@@ -2,6 +2,7 @@
 // and turns the rest into a Program.
 
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/fuse.h>
 
@@ -82,13 +83,13 @@ class FusedCall {
     Scalar number = false;
     Signature signature{};
     int tree = -1;  // among `merged_trees`, if the node is the root of one
-    std::uint32_t swapped =
-        0;                   // the places in that tree whose operands matched the other way round
+    // The places in that tree whose operands matched the other way round.
+    std::uint32_t swapped = 0;
     bool is_merged = false;  // it is inside a later node's tree
     int value = -1;          // in the program
   };
 
-  static DType staged(DType dtype) { return dtype == f16 || dtype == bf16 ? f32 : dtype; }
+  static DType staged(DType dtype) { return kernel::is_half_precision(dtype) ? f32 : dtype; }
 
   [[nodiscard]] DType dtype_of_node(int index) const {
     return nodes_[index].is_number ? nodes_[index].number.dtype() : nodes_[index].signature.result;

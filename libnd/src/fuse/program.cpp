@@ -83,8 +83,8 @@ void Program::fill_constants(std::byte* chunks) const {
 }
 
 void Program::run(std::span<const MapOperand> operands, std::int64_t size) {
-  constexpr std::int64_t bytes_at_a_time =
-      1024;  // more would keep memory idle during the inner steps
+  // More would keep memory idle during the inner steps.
+  constexpr std::int64_t bytes_at_a_time = 1024;
   place_temporaries();
   std::int64_t widest = 1;
   for (int value = 0; value < values_.size(); ++value)

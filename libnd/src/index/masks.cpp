@@ -1,6 +1,7 @@
 // Indexing by masks.
 
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/map.h>
 #include <nd/kernel/parallel.h>
@@ -129,8 +130,7 @@ NDArray masked_select(const NDArray& a, const NDArray& mask) {
                                detail::by_position(a, mask.rank(), flatnonzero(mask)), a);
   }
   const NDArray values = a.contiguous();
-  const auto compress =
-      index_kernels().compress[std::countr_zero(static_cast<unsigned>(itemsize(a.dtype())))];
+  const auto compress = index_kernels().compress[kernel::size_index(itemsize(a.dtype()))];
   return select_by_chunks(
       mask, a.dtype(), [&](void* out, std::int64_t selected, std::int64_t first, auto bytes) {
         compress(out, selected, kernel::advance(values.raw_data(), a.dtype(), first), bytes.data(),
@@ -167,7 +167,7 @@ NDArray apply_mask(const NDArray& a, const NDArray& mask) {
                          promote(a.dtype(), mask.dtype()));
     return multiply(a, mask, a);
   }
-  const DType dtype = a.dtype() == f64 ? f64 : f32;
+  const DType dtype = kernel::compute_dtype(a.dtype());
   kernel::map("apply_mask", {dtype == f64 ? index_kernels().mask_f64 : index_kernels().mask_f32},
               {kernel::updates(a, dtype), kernel::reads(mask, dtype)});
   return a;

@@ -31,14 +31,14 @@ struct Scaled {
     const NDArray largest = norm_max(a, {-2, -1}, {.keepdims = true});
     if (max(largest).item<double>() <= limit && min(largest).item<double>() >= 1 / limit) return;
     factors = where(largest > limit, 1 / limit, where(largest < 1 / limit, limit, 1.0))
-                  .astype(real_dtype(a.dtype()));
+                  .astype(factored_dtype(a.dtype()));
     matrices = a * *factors;
   }
 };
 
 NDArray norm_for(std::string_view op, const NDArray& a, Norm norm) {
   check_matrix(op, a);
-  const DType dtype = real_dtype(a.dtype());
+  const DType dtype = factored_dtype(a.dtype());
   if (a.size() == 0) return NDArray(leading_shape(a, 2), dtype).assign(0);
   switch (norm) {
     case Norm::nuclear:
@@ -58,7 +58,7 @@ NDArray norm_for(std::string_view op, const NDArray& a, Norm norm) {
 }  // namespace
 
 NDArray pinv(const NDArray& a, RankOptions options) {
-  const double tolerance = tolerance_of("pinv", a, real_dtype(a.dtype()), options);
+  const double tolerance = tolerance_of("pinv", a, factored_dtype(a.dtype()), options);
   const Scaled scaled("pinv", a);
   const auto [u, s, vt] = svd_for("pinv", scaled.matrices, true);
   const NDArray divisors = where(is_significant(s, tolerance), s, infinity);
@@ -68,7 +68,7 @@ NDArray pinv(const NDArray& a, RankOptions options) {
 }
 
 NDArray matrix_rank(const NDArray& a, RankOptions options) {
-  const double tolerance = tolerance_of("matrix_rank", a, real_dtype(a.dtype()), options);
+  const double tolerance = tolerance_of("matrix_rank", a, factored_dtype(a.dtype()), options);
   const NDArray s = svd_for("matrix_rank", Scaled("matrix_rank", a).matrices, false).s;
   return count_nonzero(is_significant(s, tolerance), -1);
 }

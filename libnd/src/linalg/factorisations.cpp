@@ -22,7 +22,8 @@ double square_of_side(const NDArray& a, bool is_longer) {
 
 Eigh eigh_for(std::string_view op, const NDArray& a, bool wants_vectors) {
   check_square(op, a);
-  const Stack in(op, a, real_dtype(a.dtype()), wants_vectors ? 2.01 * square_of_side(a, false) : 0);
+  const Stack in(op, a, factored_dtype(a.dtype()),
+                 wants_vectors ? 2.01 * square_of_side(a, false) : 0);
   const int n = in.n;
   Eigh result{in.new_vectors(n), in.new_matrices(n, n)};
   in.for_each([&]<class T>(T, const Lapack& lapack, const Place& place, int64_t i) {
@@ -89,7 +90,7 @@ Svd svd_for(std::string_view op, const NDArray& a, bool wants_vectors, bool full
   check_matrix(op, a);
   const double largest =
       std::max(4.01 * square_of_side(a, false), square_of_side(a, full_matrices));
-  const Stack in(op, a, real_dtype(a.dtype()), wants_vectors ? largest : 0);
+  const Stack in(op, a, factored_dtype(a.dtype()), wants_vectors ? largest : 0);
   const int m = in.m;
   const int n = in.n;
   const char job = !wants_vectors ? 'N' : full_matrices ? 'A' : 'S';
@@ -132,7 +133,7 @@ NDArray svdvals(const NDArray& a) { return svd_for("svdvals", a, false).s; }
 Qr qr(const NDArray& a, FactorOptions options) {
   check_matrix("qr", a);
   const auto rows = static_cast<double>(a.dim(-2));
-  const Stack in("qr", a, real_dtype(a.dtype()), options.full_matrices ? rows * rows : 0);
+  const Stack in("qr", a, factored_dtype(a.dtype()), options.full_matrices ? rows * rows : 0);
   const int m = in.m;
   const int n = in.n;
   const int width = options.full_matrices ? m : in.k;
@@ -192,7 +193,7 @@ Eig eig(const NDArray& a) { return eig_for("eig", a, true); }
 ComplexParts eigvals(const NDArray& a) { return eig_for("eigvals", a, false).values; }
 
 LeastSquares lstsq(const NDArray& a, const NDArray& b, RankOptions options) {
-  const DType dtype = real_dtype(promote(a.dtype(), b.dtype()));
+  const DType dtype = factored_dtype(promote(a.dtype(), b.dtype()));
   const double tolerance = tolerance_of("lstsq", a, dtype, options);
   const System system("lstsq", leading_shape(a, 2), a.dim(-2), a.dim(-1), b);
   const Stack in("lstsq", a.broadcast_to(extended(system.stack, {a.dim(-2), a.dim(-1)})), dtype);

@@ -21,7 +21,7 @@ int order_of(std::string_view op, const NDArray& a) {
 template <class Body>
 void for_each_square(std::string_view op, const NDArray& a, Method method, const Body& body) {
   const int n = order_of(op, a);
-  const NDArray real = a.as(real_dtype(a.dtype()));
+  const NDArray real = a.as(factored_dtype(a.dtype()));
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
   with_real(real.dtype(), [&]<class T>(T) {
@@ -48,7 +48,7 @@ Factors<T> factors_at(const NDArray& values, const NDArray& pivots, Method metho
 
 Kept factor_all(std::string_view op, const NDArray& a, Method method) {
   const int n = order_of(op, a);
-  const DType dtype = real_dtype(a.dtype());
+  const DType dtype = factored_dtype(a.dtype());
   if (a.dtype() != dtype) return factor_all(op, a.astype(dtype), method);
   const Shape stack = leading_shape(a, 2);
   const Lapack* const lapack = lapack_for(n);
@@ -124,7 +124,7 @@ NDArray solve_kept(std::string_view op, const NDArray& values, const NDArray& pi
 NDArray solve_by(std::string_view op, Method method, const NDArray& a, const NDArray& b, Out out) {
   const int n = order_of(op, a);
   const Lapack* const lapack = lapack_for(n);
-  if (a.rank() == 2 && a.dtype() == real_dtype(a.dtype()) &&
+  if (a.rank() == 2 && a.dtype() == factored_dtype(a.dtype()) &&
       is_plain(n, a.dtype(), b, out.array())) {
     return with_real(a.dtype(), [&]<class T>(T) {
       const FactorSpace<T> space(method, n);
@@ -134,7 +134,7 @@ NDArray solve_by(std::string_view op, Method method, const NDArray& a, const NDA
   }
 
   const System system(op, leading_shape(a, 2), n, n, b);
-  const NDArray real = a.as(real_dtype(promote(a.dtype(), b.dtype())));
+  const NDArray real = a.as(factored_dtype(promote(a.dtype(), b.dtype())));
   // A matrix that serves several right-hand sides of a stack is factored once.
   if (b.rank() > 2 && element_count(system.stack) > element_count(leading_shape(a, 2))) {
     const Kept kept = factor_all(op, real, method);
@@ -176,7 +176,7 @@ struct Determinant {
 
 NDArray new_scalars(std::string_view op, const NDArray& a) {
   order_of(op, a);
-  return NDArray(leading_shape(a, 2), real_dtype(a.dtype()));
+  return NDArray(leading_shape(a, 2), factored_dtype(a.dtype()));
 }
 
 }  // namespace
@@ -213,7 +213,7 @@ NDArray CholeskySolver::solve(const NDArray& b, Out out) const {
 NDArray cholesky(const NDArray& a) {
   // LAPACK's factor is dense, with zeros above its diagonal, and so is the result as it stands.
   if (const int n = order_of("cholesky", a); n > small_order) {
-    if (a.rank() > 2 || a.dtype() != real_dtype(a.dtype()))
+    if (a.rank() > 2 || a.dtype() != factored_dtype(a.dtype()))
       return factor_all("cholesky", a, Method::cholesky).values.swap_axes(-1, -2);
     NDArray lower(a.shape(), a.dtype(), Order::f);
     with_real(a.dtype(), [&]<class T>(T) {
@@ -224,7 +224,7 @@ NDArray cholesky(const NDArray& a) {
     return lower;
   }
 
-  const NDArray lower(a.shape(), real_dtype(a.dtype()));
+  const NDArray lower(a.shape(), factored_dtype(a.dtype()));
   for_each_square("cholesky", a, Method::cholesky,
                   [&]<class T>(const Place& place, const Lapack* lapack, const Factors<T>& f,
                                Matrix<const T> matrix, int64_t index) {
@@ -239,7 +239,7 @@ NDArray cholesky(const NDArray& a) {
 
 NDArray inverse_for(std::string_view op, const NDArray& a, bool marks_singular) {
   const int64_t n = order_of(op, a);
-  const NDArray inverse(a.shape(), real_dtype(a.dtype()));
+  const NDArray inverse(a.shape(), factored_dtype(a.dtype()));
   // LAPACK factors and inverts inside the result, which is then column-major.
   const bool is_in_place = n > small_order;
   const auto invert_one = [&]<class T>(const Place& place, const Lapack* lapack, Factors<T> f,

@@ -21,7 +21,9 @@ using blas::Lapack;
 using blas::Routine;
 
 /// The dtype in which a matrix of `dtype` is factored.
-constexpr DType real_dtype(DType dtype) { return is_floating(dtype) && dtype != f64 ? f32 : f64; }
+constexpr DType factored_dtype(DType dtype) {
+  return is_floating(dtype) && dtype != f64 ? f32 : f64;
+}
 
 /// Calls `body` with a float or a double, whichever `dtype` is.
 template <class Body>
@@ -140,7 +142,7 @@ class Stack {
  public:
   /// Converts `a` to `dtype`. `largest` is the most elements that any array given to LAPACK has.
   Stack(std::string_view name, const NDArray& a, DType dtype, double largest = 0);
-  Stack(std::string_view op, const NDArray& a) : Stack(op, a, real_dtype(a.dtype())) {}
+  Stack(std::string_view op, const NDArray& a) : Stack(op, a, factored_dtype(a.dtype())) {}
 
   /// A new stack of column-major matrices, not initialised.
   [[nodiscard]] NDArray new_matrices(std::int64_t rows, std::int64_t columns) const;

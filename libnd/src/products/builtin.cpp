@@ -15,16 +15,25 @@ using kernel::round_up;
 using kernel::Scratch;
 using std::int64_t;
 
-// A block of B, at most this deep and this large, stays in L2 while strips of A pass over it.
-constexpr int64_t block_depth = 384;
-constexpr int64_t block_bytes = 512 << 10;
-constexpr int64_t strip_rows = 48;
-// An operand that spans less than this is read where it lies: packing would only add a pass.
-constexpr int64_t near_bytes = 1 << 20;
+// How a product is cut to suit the caches.
+struct Blocking {
+  // A block of B, at most this deep and this large, stays in L2 while strips of A pass over it.
+  int64_t depth;
+  int64_t bytes;
+  int64_t strip_rows;  // whole vectors, and whole tiles
+  // An operand that spans less than this is read where it lies: packing would only add a pass.
+  int64_t near_bytes;
+};
+
+// A panel that is one cache line wide uses few of L1's sets where it lies, so it is packed sooner.
+// Processors with such narrow vectors also have the smaller L2.
+constexpr Blocking for_wide_panels{384, 512 << 10, 48, 1 << 20};
+constexpr Blocking for_narrow_panels{256, 256 << 10, 24, 32 << 10};
 // With fewer rows of A, B is read too few times for packing to pay. If it is far, it is then read
 // a few long rows at a time, which prefetches well.
 constexpr int64_t rows_worth_packing = 24;
 constexpr int64_t stream_depth = 16;
+constexpr int64_t least_streamed_bytes = 1 << 20;
 
 // The size of the fewest equal pieces of `total` that are no larger than `most`.
 int64_t even_piece(int64_t total, int64_t most) {
@@ -36,26 +45,30 @@ int64_t even_piece(int64_t total, int64_t most) {
 template <class T>
 class TiledProduct {
  public:
-  TiledProduct(const Gemm<T>& product, const Kernels<T>& loops) : p_(product), loops_(loops) {
+  TiledProduct(const Gemm<T>& product, const Kernels<T>& loops)
+      : p_(product),
+        loops_(loops),
+        blocking_(loops.lanes * size < 64 ? for_narrow_panels : for_wide_panels) {
     const bool is_dense_b = p_.b.column_stride == 1 || p_.n == 1;
     const bool has_rows = p_.m >= rows_worth_packing;
-    const bool is_far_b = is_far(p_.b.row_stride, loops_.panel_width);
-    packs_b_ = !is_dense_b || (is_far_b && has_rows);
-    streams_b_ = !packs_b_ && is_far_b && p_.n > 4 * loops_.panel_width;
+    const int64_t b_span = sparse_span(p_.b.row_stride, loops_.panel_width);
+    packs_b_ = !is_dense_b || (b_span > blocking_.near_bytes && has_rows);
+    streams_b_ = !packs_b_ && b_span > least_streamed_bytes && p_.n > 4 * loops_.panel_width;
     // Along its sums a transposed A touches a cache line for each value.
-    packs_a_ = p_.a.row_stride == 1 && is_far(p_.a.column_stride, strip_rows) && has_rows &&
-               p_.n >= 2 * loops_.panel_width;
-    depth_ = even_piece(p_.k, streams_b_ ? stream_depth : block_depth);
+    packs_a_ = p_.a.row_stride == 1 &&
+               sparse_span(p_.a.column_stride, blocking_.strip_rows) > blocking_.near_bytes &&
+               has_rows && p_.n >= 2 * loops_.panel_width;
+    depth_ = even_piece(p_.k, streams_b_ ? stream_depth : blocking_.depth);
   }
 
   void operator()(const Block& block) const {
     const int64_t columns = block.right - block.left;
     int64_t width = columns;
-    if (columns * depth_ * size > block_bytes)
-      width = round_up(even_piece(columns, block_bytes / (depth_ * size)), loops_.panel_width);
+    if (columns * depth_ * size > blocking_.bytes)
+      width = round_up(even_piece(columns, blocking_.bytes / (depth_ * size)), loops_.panel_width);
     std::optional<Scratch> a_space;
     std::optional<Scratch> b_space;
-    if (packs_a_) a_space.emplace(depth_ * strip_rows * size);
+    if (packs_a_) a_space.emplace(depth_ * blocking_.strip_rows * size);
     if (packs_b_ || is_ragged(columns))
       b_space.emplace(depth_ * (packs_b_ ? padded(width) : loops_.panel_width) * size);
 
@@ -71,9 +84,9 @@ class TiledProduct {
  private:
   static constexpr int64_t size = sizeof(T);
 
-  // True if an operand that takes this step along the sums is sparse and too large for L2.
-  [[nodiscard]] bool is_far(int64_t step, int64_t dense_step) const {
-    return std::abs(step) > dense_step && p_.k * std::abs(step) * size > near_bytes;
+  // The bytes that an operand spans if it takes this step along the sums, or 0 if it is dense.
+  [[nodiscard]] int64_t sparse_span(int64_t step, int64_t dense_step) const {
+    return std::abs(step) > dense_step ? p_.k * std::abs(step) * size : 0;
   }
 
   [[nodiscard]] int64_t padded(int64_t columns) const {
@@ -114,7 +127,7 @@ class TiledProduct {
     if (packs_b_) pack_block(p, block, b_space);
     // Thin strips keep A and C in cache from one panel, or `finish`, to the next.
     const bool is_one_pass = block.right - block.left <= loops_.panel_width && !packs_a_;
-    const int64_t height = is_one_pass && p.finish == nullptr ? p.m : strip_rows;
+    const int64_t height = is_one_pass && p.finish == nullptr ? p.m : blocking_.strip_rows;
     for (int64_t top = block.top; top < block.bottom; top += height) {
       const int64_t rows = std::min(height, block.bottom - top);
       Matrix<const T> a = p.a.from(top, 0);
@@ -142,6 +155,7 @@ class TiledProduct {
 
   const Gemm<T>& p_;
   const Kernels<T>& loops_;
+  Blocking blocking_;
   bool packs_a_;
   bool packs_b_;
   bool streams_b_;
@@ -355,14 +369,6 @@ void multiply_in_parts(const Gemm<T>& p, int64_t parts, const Kernels<T>& loops)
       loops.write_row(p, r, 0, {partial + r * p.n, pitch}, parts, p.n);
     finish_block(p, {top, bottom, 0, p.n});
   });
-}
-
-// True for a large product of a matrix and its own transpose, which is symmetric.
-template <class T>
-bool is_gram(const Gemm<T>& p) {
-  return p.a.data == p.b.data && p.m == p.n && p.m >= 192 && p.k >= 64 &&
-         p.a.row_stride == p.b.column_stride && p.a.column_stride == p.b.row_stride &&
-         p.beta == 0 && p.bias == nullptr && p.finish == nullptr;
 }
 
 // Of the four quarters of a symmetric C, two are again symmetric and one mirrors the last.

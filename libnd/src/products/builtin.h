@@ -14,6 +14,15 @@ namespace nd::products {
 template <class T>
 void builtin_gemm(const Gemm<T>& product);
 
+/// True for a large product of a matrix and its own transpose. It is symmetric, so `builtin_gemm`
+/// computes little more than half of it.
+template <class T>
+bool is_gram(const Gemm<T>& p) {
+  return p.a.data == p.b.data && p.m == p.n && p.m >= 192 && p.k >= 64 &&
+         p.a.row_stride == p.b.column_stride && p.a.column_stride == p.b.row_stride &&
+         p.beta == 0 && p.bias == nullptr && p.finish == nullptr;
+}
+
 /// The same product, as one of transposes: C' = B' A'. It has no bias and no finish.
 template <class T>
 Gemm<T> transposed(const Gemm<T>& p) {

@@ -1,6 +1,7 @@
 // The products that come down to matmul or to one element-wise pass.
 
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/products.h>
@@ -75,7 +76,7 @@ NDArray dot(const NDArray& a, const NDArray& b) {
 
 void axpy(double alpha, const NDArray& x, const NDArray& y) {
   if (!is_floating(y.dtype())) fail<DTypeError>("axpy: y is {}, and must be floating", y.dtype());
-  const DType dtype = promote(x.dtype(), y.dtype()) == f64 ? f64 : f32;
+  const DType dtype = kernel::compute_dtype(promote(x.dtype(), y.dtype()));
   blas::Backend* const backend = blas::active().backend;
   if (backend != nullptr && x.dtype() == dtype && y.dtype() == dtype && x.shape() == y.shape()) {
     kernel::check_writable("axpy", y);

@@ -1,4 +1,5 @@
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/products.h>
@@ -243,7 +244,7 @@ nd::NDArray nd::einsum(std::string_view subscripts, std::span<const NDArray> ope
   for (const NDArray& operand : operands) dtype = promote(dtype, operand.dtype());
 
   // Partial results in half precision would overflow and lose digits.
-  const DType working = dtype == f16 || dtype == bf16 ? f32 : dtype;
+  const DType working = kernel::is_half_precision(dtype) ? f32 : dtype;
   std::vector<Labelled> terms;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Labelled& term = terms.emplace_back(distinct_axes(operands[i], parsed.inputs[i]));

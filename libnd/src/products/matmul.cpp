@@ -1,4 +1,5 @@
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/loop.h>
 #include <nd/ops/products.h>
@@ -91,7 +92,7 @@ void multiply_stacks(const NDArray& a, const NDArray& b, const NDArray& c, GemmO
 
 // Narrow integers wrap to the same low bits in a wider type; a bool result counts its true terms.
 DType computed_as(DType result, int64_t depth) {
-  if (is_floating(result)) return result == f64 ? f64 : f32;
+  if (is_floating(result)) return kernel::compute_dtype(result);
   return itemsize(result) == 8 || depth > INT32_MAX ? i64 : i32;
 }
 

@@ -99,7 +99,7 @@ blas::Backend* automatic_backend(const Gemm<T>& p) {
       return suits ? blas::default_onednn() : nullptr;
     }
     case kernel::Target::avx2:
-      return least >= 512 ? blas::default_blas() : nullptr;
+      return least >= 512 && !is_gram(p) ? blas::default_blas() : nullptr;
     default:
       return least >= 64 ? blas::default_blas() : nullptr;
   }

@@ -1,5 +1,6 @@
 // The continuous distributions.
 
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/random.h>
 
@@ -160,7 +161,7 @@ void Random::fill_uniform(const NDArray& out, double low, double high) {
   const DType dtype = out.dtype();
   const double reach = std::max(std::abs(low), std::abs(high));
   if (!(low <= high) || !std::isfinite(rounded_to(dtype, reach)) ||
-      !std::isfinite(rounded_to(dtype == f64 ? f64 : f32, high - low))) {
+      !std::isfinite(rounded_to(kernel::compute_dtype(dtype), high - low))) {
     fail(
         "uniform: low {} must not exceed high {}, and they and their distance must be finite in {}",
         low, high, dtype);

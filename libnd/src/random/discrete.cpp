@@ -1,5 +1,6 @@
 // The discrete distributions.
 
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/index.h>
@@ -113,9 +114,12 @@ class LargeBinomial {
   double n_, odds_, spread_, b_, a_, c_, squeeze_, alpha_, mode_, mode_error_;
 };
 
-void sample_integers(Stream& stream, std::int64_t* samples, std::int64_t count, std::int64_t low,
+template <class T>
+void sample_integers(Stream& stream, T* samples, std::int64_t count, std::int64_t low,
                      std::uint64_t range) {
-  const auto one = [&] { return low + static_cast<std::int64_t>(stream.below(range)); };
+  const auto one = [&] {
+    return static_cast<T>(low + static_cast<std::int64_t>(stream.below(range)));
+  };
   if (range > UINT32_MAX) {
     std::generate_n(samples, count, one);
     return;
@@ -123,7 +127,8 @@ void sample_integers(Stream& stream, std::int64_t* samples, std::int64_t count, 
   const auto narrow = static_cast<std::uint32_t>(range);
   const std::uint32_t threshold = -narrow % narrow;
   const auto* words = stream.words<std::uint32_t>(count);
-  if (detail::random_kernels().integers(samples, words, count, low, narrow, threshold)) return;
+  const auto transform = std::get<detail::IntegerKernel<T>>(detail::random_kernels().integers);
+  if (transform(samples, words, count, static_cast<T>(low), narrow, threshold)) return;
   for (std::int64_t i = 0; i < count; ++i) {
     if (words[i] * narrow < threshold) samples[i] = one();
   }
@@ -137,8 +142,7 @@ void Random::fill_bernoulli(const NDArray& out, double p, Scalar value) {
   check_fits("bernoulli", value, dtype);
   alignas(8) std::byte bits[8];
   value.store(bits, dtype);
-  const auto transform =
-      detail::random_kernels().bernoulli[std::countr_zero(static_cast<unsigned>(itemsize(dtype)))];
+  const auto transform = detail::random_kernels().bernoulli[kernel::size_index(itemsize(dtype))];
   const auto threshold = static_cast<std::uint64_t>(std::llround(p * 0x1p32));
   detail::draw_into("bernoulli", out, seed_, draws_, dtype, 3,
                     [&](Stream& stream, void* samples, std::int64_t count) {
@@ -160,7 +164,7 @@ NDArray Random::bernoulli(const Shape& shape, double p, DType dtype) {
 NDArray Random::bernoulli(const NDArray& p, DType dtype) {
   const std::int64_t bad = first_index(!logical_and(p >= 0, p <= 1));
   if (bad >= 0) check_probability("bernoulli", p.ravel().at<double>({bad}));
-  return (uniform(p.shape(), p.dtype() == f64 ? f64 : f32) < p).as(dtype);
+  return (uniform(p.shape(), kernel::compute_dtype(p.dtype())) < p).as(dtype);
 }
 
 void Random::fill_binomial(const NDArray& out, Int trials, double p) {
@@ -195,11 +199,15 @@ void Random::fill_integers(const NDArray& out, Int low, Int high) {
     fail("integers: low {} must be below high {}", low.value, high.value);
   check_holds("integers", out.dtype(), low, high.value - 1);
   const auto range = static_cast<std::uint64_t>(high.value) - static_cast<std::uint64_t>(low.value);
-  detail::draw_into("integers", out, seed_, draws_, i64, 4,
-                    [&](Stream& stream, void* samples, std::int64_t count) {
-                      sample_integers(stream, static_cast<std::int64_t*>(samples), count, low,
-                                      range);
-                    });
+  const bool is_narrow =
+      out.dtype() != i64 && low.value >= INT32_MIN && high.value - 1 <= INT32_MAX;
+  detail::draw_into(
+      "integers", out, seed_, draws_, is_narrow ? i32 : i64, 4,
+      [&](Stream& stream, void* samples, std::int64_t count) {
+        if (is_narrow)
+          return sample_integers(stream, static_cast<std::int32_t*>(samples), count, low, range);
+        sample_integers(stream, static_cast<std::int64_t*>(samples), count, low, range);
+      });
 }
 
 NDArray Random::integers(const Shape& shape, Int low, Int high, DType dtype) {

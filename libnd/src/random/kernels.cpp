@@ -56,20 +56,24 @@ HWY_FLATTEN void philox(void* words, std::int64_t groups, std::uint64_t key, std
                         std::uint64_t draw) {
   // Independent states hide the latency of the multiplications, as far as registers allow.
   constexpr int ways = Wide::lanes >= 8 ? 4 : 2;
+  constexpr std::uint64_t rounds = 10;
+  std::uint64_t keys[rounds][2];
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    keys[round][0] = key + round * 0x9E3779B9U;
+    keys[round][1] = (key >> 32U) + round * 0xBB67AE85U;
+  }
   auto* out = static_cast<std::uint64_t*>(words);
+  Wide counter = Wide::iota() + block;
   for (std::int64_t at = 0; at < groups * detail::group_blocks; at += ways * Wide::lanes) {
     Blocks states[ways];
-    for (int k = 0; k < ways; ++k) {
-      const Wide counter =
-          Wide::iota() + (block + static_cast<std::uint64_t>(at + k * Wide::lanes));
-      states[k] = Blocks(counter, draw);
+    for (Blocks& state : states) {
+      state = Blocks(counter, draw);
+      counter += Wide::lanes;
     }
-    Wide key0 = key;
-    Wide key1 = key >> 32U;
-    for (int round = 0; round < 10; ++round) {
-      for (Blocks& state : states) state.round(key0, key1);
-      key0 += 0x9E3779B9U;
-      key1 += 0xBB67AE85U;
+    // Unrolled, the early products that depend on the draw alone leave the loop.
+#pragma GCC unroll 10
+    for (const auto& pair : keys) {
+      for (Blocks& state : states) state.round(pair[0], pair[1]);
     }
     for (int k = 0; k < ways; ++k) states[k].store(out + 2 * (at + k * Wide::lanes));
   }
@@ -93,7 +97,21 @@ HWY_INLINE Vec<T> below_one(const Word<T>* words) {
 template <class T>
 HWY_INLINE Vec<T> exponentials(const Word<T>* words) {
   constexpr int bits = sizeof(T) * 8 - 1;
-  return 0 - log((top_bits<T, bits>(words) + 0.5) * (1 / static_cast<T>(Word<T>{1} << bits)));
+  const auto parts = math::split_normal(top_bits<T, bits>(words) + 0.5);
+  return fma(bits - parts.exponent, std::numbers::ln2, 0 - math::small_log1p(parts.excess));
+}
+
+/// sin(2 pi x), for |x| <= 1/4.
+template <class T>
+HWY_INLINE Vec<T> sine_of_turns(Vec<T> x) {
+  // sin(2 pi x) / x in x^2, interpolated at Chebyshev nodes
+  if constexpr (sizeof(T) == 4) {
+    return x * polynomial(x * x, 6.28318528, -41.3416806, 81.6024764, -76.5811726, 39.7598271);
+  } else {
+    return x * polynomial(x * x, 6.283185307179586, -41.341702240399755, 81.60524927607362,
+                          -76.70585975282492, 42.058693925428685, -15.0946416761179,
+                          3.8199280942271643, -0.7177337921413454, 0.10089695501646812);
+  }
 }
 
 /// Affine with its numbers in vectors.
@@ -136,9 +154,11 @@ HWY_INLINE void for_normals(const Word<T>* words, std::int64_t count, const Use&
     for (std::int64_t k = 0; k < parts; ++k) {
       const Word<T>* first = words + at + k * Vec<T>::lanes;
       const Vec<T> radius = sqrt(2 * exponentials<T>(first));
-      const Vec<T> angle = (below_one<T>(first + half) - 0.5) * (2 * std::numbers::pi);
-      use(at + k * Vec<T>::lanes, radius * cos(angle));
-      sines[k] = radius * sin(angle);
+      // The angle is a fraction of a turn, so folding it into a quarter rounds nothing.
+      const Vec<T> turns = below_one<T>(first + half) - 0.5;
+      const Vec<T> complement = 0.25 - abs(turns);
+      use(at + k * Vec<T>::lanes, radius * sine_of_turns(complement));
+      sines[k] = radius * sine_of_turns(copysign(0.25 - abs(complement), turns));
     }
     for (std::int64_t k = 0; k < parts; ++k) use(at + half + k * Vec<T>::lanes, sines[k]);
   }
@@ -182,14 +202,29 @@ void bernoulli(void* untyped, const std::uint32_t* HWY_RESTRICT words, std::int6
   for (std::int64_t i = 0; i < count; ++i) out[i] = words[i] < threshold ? bits : 0;
 }
 
-bool integers(std::int64_t* HWY_RESTRICT out, const std::uint32_t* HWY_RESTRICT words,
-              std::int64_t count, std::int64_t low, std::uint32_t range, std::uint32_t threshold) {
-  std::uint32_t least = UINT32_MAX;
-  for (std::int64_t i = 0; i < count; ++i) {
-    out[i] = low + static_cast<std::int64_t>(std::uint64_t{words[i]} * range >> 32U);
-    least = std::min(least, words[i] * range);
+template <class T>
+bool integers(T* HWY_RESTRICT out, const std::uint32_t* HWY_RESTRICT words, std::int64_t count,
+              T low, std::uint32_t range, std::uint32_t threshold) {
+  using Narrow = Vec<std::uint32_t>;
+  Narrow least = UINT32_MAX;
+  for (std::int64_t at = 0; at < count; at += Narrow::lanes) {
+    const Narrow x = Narrow::load(words + at);
+    least = min(least, x * range);
+    const auto even = hn::MulEven(x.raw, Narrow(range).raw);
+    const auto odd = hn::MulEven(hn::Shuffle2301(x.raw), Narrow(range).raw);
+    const auto high = hn::OddEven(hn::BitCast(Narrow::Tag(), odd),
+                                  hn::Shuffle2301(hn::BitCast(Narrow::Tag(), even)));
+    if constexpr (sizeof(T) == 4) {
+      store_within(bits_as<T>(Narrow(high)) + low, out, at, count);
+    } else {
+      const hn::Half<Narrow::Tag> half;
+      const Wide lower = hn::PromoteTo(Wide::Tag(), hn::LowerHalf(half, high));
+      const Wide upper = hn::PromoteTo(Wide::Tag(), hn::UpperHalf(half, high));
+      store_within(bits_as<T>(lower) + low, out, at, count);
+      store_within(bits_as<T>(upper) + low, out, at + Wide::lanes, count);
+    }
   }
-  return least >= threshold;
+  return !any_lane(least < threshold);
 }
 
 template <class T>
@@ -201,7 +236,7 @@ constexpr detail::RandomKernels random_table{philox,
                                              real_table<double>,
                                              {bernoulli<std::uint8_t>, bernoulli<std::uint16_t>,
                                               bernoulli<std::uint32_t>, bernoulli<std::uint64_t>},
-                                             integers};
+                                             {integers<std::int32_t>, integers<std::int64_t>}};
 
 }  // namespace
 }  // namespace nd::HWY_NAMESPACE

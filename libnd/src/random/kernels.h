@@ -3,6 +3,7 @@
 #include <nd/core/api.h>
 
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 
 // The vectorised loops of nd::Random: Philox, and the transforms from its words to samples.
@@ -42,6 +43,12 @@ struct RealKernels {
                                 const Affine& affine);
 };
 
+/// `low + word * range / 2^32`. If true, the low half of no product is below `threshold`. `words`
+/// holds whole groups.
+template <class T>
+using IntegerKernel = bool (*)(T* out, const std::uint32_t* words, std::int64_t count, T low,
+                               std::uint32_t range, std::uint32_t threshold);
+
 struct RandomKernels {
   /// The Philox4x32-10 blocks of `groups` groups. The counter is `block`, then `draw`.
   void (*philox)(void* words, std::int64_t groups, std::uint64_t key, std::uint64_t block,
@@ -51,9 +58,7 @@ struct RandomKernels {
   /// `value` where a word is below `threshold`, else 0, for elements of 1, 2, 4 and 8 bytes.
   void (*bernoulli[4])(void* out, const std::uint32_t* words, std::int64_t count,
                        std::uint32_t threshold, const void* value);
-  /// `low + word * range / 2^32`. False if the low half of some product is below `threshold`.
-  bool (*integers)(std::int64_t* out, const std::uint32_t* words, std::int64_t count,
-                   std::int64_t low, std::uint32_t range, std::uint32_t threshold);
+  std::tuple<IntegerKernel<std::int32_t>, IntegerKernel<std::int64_t>> integers;
 };
 
 /// Those of the active target. It is exported for the tests.

@@ -24,11 +24,10 @@ class Block {
         count_(outputs.size),
         length_(plan.reduced.size()),
         memory_(memory) {}
-  /// A whole reduction that is one tile of elements of `dtype`.
-  Block(const Tile& tile, bool is_along, DType dtype, std::byte* memory)
+  /// A whole reduction that is one tile.
+  Block(Tile& tile, bool is_along, std::byte* memory)
       : tile_(&tile),
         is_along_(is_along),
-        dtype_(dtype),
         count_(is_along ? tile.rows : tile.width),
         length_(is_along ? tile.width : tile.rows),
         memory_(memory) {}
@@ -43,18 +42,14 @@ class Block {
   }
 
   /// One pass, which leaves finished states in `slot`. Field 0 of the `centers` slot holds the
-  /// centers. Every kernel that a block runs takes the same input dtype.
+  /// centers, in the input dtype, which is the same for every kernel that a block runs.
   States run(const Kernel& kernel, const Parameters& parameters = {}, Slot slot = result) const;
-
-  /// Makes the first element of each output its center, as an f64. There must be one.
-  void center_on_first() const;
 
  private:
   const Plan* plan_ = nullptr;
   const Piece* outputs_ = nullptr;
-  const Tile* tile_ = nullptr;
+  Tile* tile_ = nullptr;
   bool is_along_ = false;
-  DType dtype_ = f32;
   std::int64_t count_;
   std::int64_t length_;
   std::byte* memory_;

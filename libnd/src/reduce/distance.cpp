@@ -3,39 +3,17 @@
 #include <nd/ops/arithmetic.h>
 #include <nd/ops/compare.h>
 #include <nd/ops/distance.h>
-#include <nd/ops/fuse.h>
 #include <nd/ops/reduce.h>
 
 #include <cmath>
 
-#include "reduce/driver.h"
+#include "reduce/pair.h"
 #include "reduce/pair_gaps.h"
 
 namespace nd {
 namespace {
 
 using namespace reduce;
-
-// Two arrays at their common shape.
-class Pair {
- public:
-  Pair(std::string_view op, const NDArray& a, const NDArray& b) : op_(op), a_(a), b_(b) {
-    if (a.shape() == b.shape()) return;
-    const Shape shape = broadcast_shapes(a.shape(), b.shape(), op);
-    a_ = a.broadcast_to(shape);
-    b_ = b.broadcast_to(shape);
-  }
-
-  [[nodiscard]] DType dtype() const { return promote(a_.dtype(), b_.dtype()); }
-  [[nodiscard]] Call over(const Axes& axes, bool keepdims = false) const {
-    return {op_, a_, axes, keepdims, {}, &b_};
-  }
-
- private:
-  std::string_view op_;
-  NDArray a_;
-  NDArray b_;
-};
 
 double scale_for(double sum_of_squares) {
   if (std::isinf(sum_of_squares)) return shrinking_scale;
@@ -97,20 +75,6 @@ NDArray measure(const Call& call, DType common, Metric metric) {
   return run(call, dtype, kernel, [&](const Block& block) {
     return cosine_in_range(block, kernel, {.complement = metric == Metric::cosine});
   });
-}
-
-void check_tolerances(std::string_view op, const CloseOptions& options) {
-  if (!(options.rtol >= 0 && options.atol >= 0)) {
-    fail("{}: rtol {} and atol {} must not be negative", op, options.rtol, options.atol);
-  }
-}
-
-bool all_within(const Pair& pair, const Parameters& tolerances) {
-  const Kernel& kernel = kernel_for(Comparison::not_close, pair.dtype());
-  const auto count = [&](const Block& block) {
-    return Results{block.run(kernel, tolerances).data, f64};
-  };
-  return run(pair.over({}), f64, kernel, count).item<double>() == 0;
 }
 
 // True if the gaps between the values of `a`, and sums of their squares, neither overflow nor
@@ -184,29 +148,6 @@ NDArray unit_vector(const NDArray& a, const Axes& axes) {
   if (dtype != f64 && all((divisor > 0x1p-126) & (divisor < 0x1p127)).item<bool>())
     divisor = divisor.as(f32);
   return divide(a, divisor, kernel::allocate_like(a, a.shape(), dtype));
-}
-
-NDArray isclose(const NDArray& a, const NDArray& b, CloseOptions options) {
-  static const auto test = fuse([](Expr x, Expr y, Expr rtol, Expr atol, Expr equal_nan) {
-    const Expr is_within = abs(x - y) <= atol + rtol * abs(y);
-    return (x == y) | (is_within & isfinite(x) & isfinite(y)) | (isnan(x) & isnan(y) & equal_nan);
-  });
-  check_tolerances("isclose", options);
-  static_cast<void>(broadcast_shapes(a.shape(), b.shape(), "isclose"));
-  return test(a.as(f64), b.as(f64), options.rtol, options.atol, options.equal_nan);
-}
-
-bool allclose(const NDArray& a, const NDArray& b, CloseOptions options) {
-  check_tolerances("allclose", options);
-  return all_within(Pair("allclose", a, b),
-                    {.equal_nan = options.equal_nan, .rtol = options.rtol, .atol = options.atol});
-}
-
-bool array_equal(const NDArray& a, const NDArray& b, EqualOptions options) {
-  if (a.shape() != b.shape()) return false;
-  // f64 does not hold every 64-bit integer.
-  if (!is_floating(a.dtype()) || !is_floating(b.dtype())) return all(equal(a, b)).item<bool>();
-  return all_within(Pair("array_equal", a, b), {.equal_nan = options.equal_nan});
 }
 
 }  // namespace nd

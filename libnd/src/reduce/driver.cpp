@@ -40,15 +40,17 @@ bool run_as_one_tile(const Call& call, Extents extents, const Kernel& kernel, Re
   const std::uint32_t kept = ~extents.axes & ((1U << call.a.rank()) - 1);
   const bool is_along = count == 1 || (kept & (kept + 1)) == 0;
   if (is_along) {
-    if (extents.length < shortest_run && count > 64) return false;
+    if (count > fewest_narrow_rows && extents.length < shortest_run &&
+        transposer_for(kernel, extents.length) == nullptr)
+      return false;
   } else if ((extents.axes & (extents.axes + 1)) != 0 || extents.length > most_rows(kernel)) {
     return false;
   }
   const std::int64_t width = is_along ? extents.length : count;
-  const Tile tile{
+  Tile tile{
       {call.a.raw_data(), b.raw_data()}, {width, width}, width, is_along ? count : extents.length};
   alignas(64) std::byte memory[Block::bytes_for(few_outputs)];
-  const Results results = recipe(Block(tile, is_along, call.a.dtype(), memory));
+  const Results results = recipe(Block(tile, is_along, memory));
   if (count == 1 && results.dtype == f64 && result.dtype() == f32) {
     *static_cast<float*>(result.raw_data()) =
         static_cast<float>(*static_cast<const double*>(results.data));
@@ -59,10 +61,10 @@ bool run_as_one_tile(const Call& call, Extents extents, const Kernel& kernel, Re
 }
 
 // Every output of a reduction over nothing is the same.
-void run_on_nothing(const Kernel& kernel, Recipe recipe, NDArray result) {
+void run_on_nothing(Recipe recipe, NDArray result) {
   alignas(64) std::byte memory[Block::bytes_for(1)];
-  const Tile tile{{memory, memory}, {0, 0}, 0, 1};
-  const Results results = recipe(Block(tile, true, kernel.input, memory));
+  Tile tile{{memory, memory}, {0, 0}, 0, 1};
+  const Results results = recipe(Block(tile, true, memory));
   result.assign(kernel::borrow(const_cast<void*>(results.data), results.dtype, {}, {}));
 }
 
@@ -122,7 +124,7 @@ void repeat_scaled(const Block& block, const Kernel& kernel, Parameters paramete
 
 }  // namespace
 
-NDArray run(const Call& call, DType dtype, const Kernel& kernel, Recipe recipe) {
+NDArray run(const Call& call, DType dtype, const Kernel& kernel, Recipe given_recipe) {
   const NDArray& a = call.a;
   const bool is_whole = call.axes.is_every();
   const std::uint32_t axes = is_whole ? (1U << a.rank()) - 1 : call.axes.mask(call.op, a.shape());
@@ -138,8 +140,14 @@ NDArray run(const Call& call, DType dtype, const Kernel& kernel, Recipe recipe) 
 
   NDArray result =
       is_direct ? *out : allocate(call, axes, shape, out != nullptr ? out->dtype() : dtype);
+  // Unsigned totals are kept in signed lanes, which wrap alike.
+  const auto as_unsigned = [&](const Block& block) {
+    const Results results = given_recipe(block);
+    return Results{results.data, results.dtype == i64 ? u64 : results.dtype};
+  };
+  const Recipe recipe = dtype == u64 ? as_unsigned : given_recipe;
   if (a.size() == 0) {
-    if (result.size() != 0) run_on_nothing(kernel, recipe, result);
+    if (result.size() != 0) run_on_nothing(recipe, result);
   } else if (!run_as_one_tile(call, extents, kernel, recipe, result)) {
     run_in_tiles(call, extents, kernel, recipe, result);
   }

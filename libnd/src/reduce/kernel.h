@@ -1,16 +1,26 @@
 #pragma once
 
 #include <nd/core/dtype.h>
+#include <nd/kernel/dtypes.h>
 
 #include <cstddef>
 #include <cstdint>
+
+#include "engine/narrow.h"
 
 // What passes between the reduction driver and its kernels.
 
 namespace nd::reduce {
 
+using kernel::real_dtype;
+
 /// The most numbers that a reduction carries for one output.
 inline constexpr int max_fields = 3;
+
+/// The most elements in a row that a kernel transposes.
+inline constexpr std::int64_t widest_narrow_row = 16;
+/// With fewer such rows in a tile, a kernel takes them one at a time.
+inline constexpr std::int64_t fewest_narrow_rows = 64;
 
 /// The running states of some outputs: one array for each field, padded to a whole vector.
 struct States {
@@ -19,6 +29,9 @@ struct States {
 
   /// The pitch that suits `count` outputs, with room for a vector to start at any of them.
   static constexpr std::int64_t pitch_for(std::int64_t count) { return (count + 15) / 8 * 64; }
+
+  /// The states that start `bytes` further on in each field.
+  [[nodiscard]] States after(std::int64_t bytes) const { return {data + bytes, pitch}; }
 
   template <class T = void>
   [[nodiscard]] T* field(int index) const {
@@ -35,6 +48,8 @@ struct Parameters {
   bool root = false;     ///< Then take the square root.
   bool complement = false;
   bool equal_nan = false;
+  /// Each output's first element is its center. There must be one, and `finish` is not told it.
+  bool centers_on_first = false;
   double ddof = 0;
   double rtol = 0;
   double atol = 0;
@@ -47,20 +62,25 @@ struct Tile {
   std::int64_t width;
   std::int64_t rows;
   std::int64_t position;  ///< Of the first element, counted through the reduced axes.
-  const void* centers;    ///< One number for each output, for formulas that take one.
   const Parameters* parameters;
+  const void* centers;             ///< One input for each output, for formulas that take one.
+  std::int64_t center_stride = 1;  ///< Only `along` takes another.
+  std::int64_t band = 8;           ///< How many rows `across` takes at a time.
+  std::int64_t ahead = 0;  ///< How many bytes beyond those that it reads a kernel prefetches.
 };
 
 /// One formula, compiled for one dtype.
 struct Kernel {
   DType input;
-  DType lane;  ///< Of the fields and the centers.
+  DType lane;  ///< Of the fields.
   int fields;
   int cost;         ///< Time per element, in additions.
   bool is_indexed;  ///< Field 1 is a position, so the elements must come in row-major order.
   bool is_tight;    ///< Its lanes round like its input, so chains of additions must be short.
   /// Reduces each row of the tile to one state.
   void (*along)(const Tile& tile, States into);
+  /// `along` for adjacent rows of 2 to `widest_narrow_row` elements, which `transpose` takes.
+  void (*along_narrow)(const Tile& tile, kernel::NarrowTransposer transpose, States into);
   /// Reduces each column of the tile to one state.
   void (*across)(const Tile& tile, States into);
   /// Adds to each state one that covers later elements.
@@ -131,9 +151,6 @@ struct ScanKernel {
 
 /// True for the floating dtypes that f32 holds.
 constexpr bool is_narrow_float(DType dtype) { return is_floating(dtype) && dtype != f64; }
-
-/// The dtype of a mean, a norm or a distance.
-constexpr DType real_dtype(DType dtype) { return is_floating(dtype) ? dtype : f64; }
 
 /// The dtype of a sum or a product.
 constexpr DType total_dtype(DType dtype) {

@@ -1,7 +1,4 @@
 // Turns a reduction's formula into a Kernel. Compiled once per target.
-//
-// A formula derives from a Fold, which says how states start and merge. It adds the `Input` type
-// and `step(state, sample)`, and may add `finish(state, length, center)`.
 
 #if defined(ND_REDUCE_LOOPS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ND_REDUCE_LOOPS_INL_H
@@ -10,63 +7,14 @@
 #define ND_REDUCE_LOOPS_INL_H
 #endif
 
-#include <nd/kernel/vec-inl.h>
-
-#include "reduce/kernel.h"
+#include "reduce/folds-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE::reduction {
 
 using reduce::Kernel;
-using reduce::Parameters;
 using reduce::States;
 using reduce::Tile;
-
-/// What every formula has, and the defaults that it may override.
-template <class T, int count>
-struct Fold {
-  using Lane = T;
-  using V = Vec<T>;
-  using Index = Vec<hwy::MakeSigned<T>>;
-  struct State {
-    V field[count];
-  };
-  struct Sample {
-    V x;
-    V y;
-    V center;
-    Index position;
-  };
-
-  static constexpr int fields = count;
-  static constexpr int cost = 1;
-  static constexpr bool is_binary = false;
-  static constexpr bool is_centered = false;
-  static constexpr bool is_indexed = false;
-  static constexpr bool is_total = false;  ///< If so, `finish` only averages, roots and unscales.
-  static constexpr bool rounds = true;     ///< If so, chains of steps are kept short.
-
-  Parameters parameters;
-};
-
-/// States whose fields add up.
-template <class T, int count = 1>
-struct Adding : Fold<T, count> {
-  using Merger = Adding;
-  using State = typename Fold<T, count>::State;
-
-  static HWY_INLINE State identity() {
-    State state;
-#pragma GCC unroll 4
-    for (int k = 0; k < count; ++k) state.field[k] = 0;
-    return state;
-  }
-  static HWY_INLINE State merge(State a, const State& b) {
-#pragma GCC unroll 4
-    for (int k = 0; k < count; ++k) a.field[k] += b.field[k];
-    return a;
-  }
-};
 
 /// A vector of `Lane` from as many elements, or from the first `count` of them.
 template <class Lane, class Input, class... Count>
@@ -95,20 +43,6 @@ HWY_INLINE Vec<Lane> load_as(const Input* source, Count... count) {
   }
 }
 
-/// A vector whose first `bytes` bytes are the next `bytes` bytes of `x`.
-template <int bytes, class T>
-HWY_INLINE Vec<T> upper_part(Vec<T> x) {
-  using Words = Vec<std::uint64_t>;
-  const auto words = bits_as<std::uint64_t>(x).raw;
-  if constexpr (bytes < 8) {
-    return bits_as<T>(Words(hn::ShiftRight<8 * bytes>(words)));
-  } else {
-    const auto partners = hn::Xor(Words::iota().raw, Words(bytes / 8).raw);
-    return bits_as<T>(
-        Words(hn::TableLookupLanes(words, hn::IndicesFromVec(Words::Tag(), partners))));
-  }
-}
-
 template <class F>
 HWY_INLINE typename F::State load_state(States states, std::int64_t at) {
   typename F::State state;
@@ -130,6 +64,48 @@ template <class F>
 inline constexpr bool is_tight = F::rounds && std::is_floating_point_v<typename F::Input> &&
                                  std::is_same_v<typename F::Lane, typename F::Input>;
 
+/// A place in the inputs of a tile.
+template <class F>
+struct Spot {
+  using Input = typename F::Input;
+  using Lane = typename F::Lane;
+
+  const Input* x;
+  const Input* y;
+
+  static HWY_INLINE Spot first_of(const Tile& tile) {
+    return {static_cast<const Input*>(tile.data[0]), static_cast<const Input*>(tile.data[1])};
+  }
+  [[nodiscard]] HWY_INLINE Spot right(std::int64_t count) const { return {x + count, y + count}; }
+  [[nodiscard]] HWY_INLINE Spot down(const Tile& tile, std::int64_t rows) const {
+    return {x + rows * tile.row_strides[0], y + rows * tile.row_strides[1]};
+  }
+
+  template <class... Count>
+  [[nodiscard]] HWY_INLINE typename F::Sample sample(Vec<Lane> center, typename F::Index position,
+                                                     Count... count) const {
+    const Vec<Lane> first = load_as<Lane>(x, count...);
+    return {first, F::is_binary ? load_as<Lane>(y, count...) : first, center, position};
+  }
+
+  /// Starts to load what lies `bytes` beyond the next `count` elements.
+  template <std::int64_t count>
+  HWY_INLINE void read_ahead(std::int64_t bytes) const {
+#pragma GCC unroll 4
+    for (std::int64_t line = 0; line < count * std::int64_t{sizeof(Input)}; line += 64) {
+      prefetch(x, bytes + line);
+      if constexpr (F::is_binary) prefetch(y, bytes + line);
+    }
+  }
+
+ private:
+  static HWY_INLINE void prefetch(const void* from, std::int64_t bytes) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array.
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::intptr_t>(from) + bytes));
+  }
+};
+
 template <class F>
 class Loops {
   using Lane = typename F::Lane;
@@ -141,8 +117,8 @@ class Loops {
   static constexpr std::int64_t lanes = V::lanes;
   // Four states in flight hide the latency of a step.
   static constexpr int ways = 4;
-  // More rows at once would be more streams than the prefetcher and the L1 cache's ways serve.
-  static constexpr std::int64_t rows_at_once = 8;
+  // Shorter rows hide it by overlapping each other, and so need not merge those states.
+  static constexpr std::int64_t long_row = (F::is_indexed ? 16 : 8) * lanes;
   static constexpr std::int64_t longest_chain = 8;
 
  public:
@@ -150,11 +126,56 @@ class Loops {
     const Tile tile = given;
     F formula;
     formula.parameters = *tile.parameters;
+    State batch[lanes];
+    const std::int64_t batched = tile.rows & -lanes;
     for (std::int64_t row = 0; row < tile.rows; ++row) {
-      const V center = F::is_centered ? static_cast<const Lane*>(tile.centers)[row] : Lane();
-      const State total = fold_lanes(run(formula, tile, row, center));
+      State state = run(formula, tile, row);
+      if (row < batched) {
+        const std::int64_t place = row & (lanes - 1);
+        batch[place] = state;
+        if (place == lanes - 1) store_state<F>(fold_rows<lanes>(batch), into, row - place);
+      } else {
+#pragma GCC unroll 6
+        for (int done = 1; done < lanes; done *= 2) state = fold_pair(state, state);
+        store_state<F>(state, into, row);
+      }
+    }
+  }
+
+  // Few rows are transposed at a time, so that loading some overlaps the work on others.
+  static HWY_FLATTEN void along_narrow(const Tile& given, kernel::NarrowTransposer transpose,
+                                       States into) {
+    constexpr std::int64_t chunk = HWY_MAX(reduce::fewest_narrow_rows, ways * lanes);
+    const Tile tile = given;
+    if (tile.rows < chunk) return along(given, into);
+    F formula;
+    formula.parameters = *tile.parameters;
+    alignas(64) Input buffers[F::is_binary ? 2 : 1][reduce::widest_narrow_row * chunk];
+    const Spot<F> top{buffers[0], buffers[F::is_binary ? 1 : 0]};
+    for (std::int64_t next = 0; next < tile.rows; next += chunk) {
+      const std::int64_t first = HWY_MIN(next, tile.rows - chunk);  // the last chunk steps back
+      const Spot<F> source = Spot<F>::first_of(tile).right(first * tile.width);
+      transpose(buffers[0], source.x, chunk, chunk);
+      if constexpr (F::is_binary) transpose(buffers[1], source.y, chunk, chunk);
+      const Input* centers =
+          tile.center_stride == 1 ? static_cast<const Input*>(tile.centers) + first : top.x;
+#pragma GCC unroll 1
+      for (std::int64_t at = 0; at < chunk; at += ways * lanes) {
+        State parts[ways] = {F::identity(), F::identity(), F::identity(), F::identity()};
+#pragma GCC unroll 1
+        for (std::int64_t row = 0; row < tile.width; ++row) {
+          source.right(at * tile.width + row * ways * lanes)
+              .template read_ahead<ways * lanes>(tile.ahead);
 #pragma GCC unroll 4
-      for (int k = 0; k < F::fields; ++k) into.field<Lane>(k)[row] = first_lane(total.field[k]);
+          for (int k = 0; k < ways; ++k) {
+            const std::int64_t column = at + k * lanes;
+            formula.step(parts[k], top.right(row * chunk + column)
+                                       .sample(centers_at(centers, column), tile.position + row));
+          }
+        }
+#pragma GCC unroll 4
+        for (int k = 0; k < ways; ++k) store_state<F>(parts[k], into, first + at + k * lanes);
+      }
     }
   }
 
@@ -162,21 +183,35 @@ class Loops {
     const Tile tile = given;
     F formula;
     formula.parameters = *tile.parameters;
-    for (std::int64_t row = 0; row < tile.rows; row += rows_at_once) {
-      std::int64_t at = 0;
-      for (; at + ways * lanes <= tile.width; at += ways * lanes) {
-        columns<ways>(formula, tile, row, at, into);
+    // A ragged last vector steps back to end at the edge, but keeps its states apart until the end.
+    const std::int64_t last = tile.width - lanes;
+    for (std::int64_t row = 0; row < tile.rows; row += tile.band) {
+      if (last < 0) {
+        columns<1>(formula, tile, row, 0, into, 0, tile.width);
+        continue;
       }
-      for (; at + lanes <= tile.width; at += lanes) columns<1>(formula, tile, row, at, into);
-      if (at < tile.width) columns<1>(formula, tile, row, at, into, tile.width - at);
+      std::int64_t at = 0;
+      if constexpr (F::takes_bundles) {
+        for (; at + 2 * ways * lanes <= tile.width; at += 2 * ways * lanes) {
+          columns<2 * ways>(formula, tile, row, at, into, at);
+        }
+      }
+      for (; at + ways * lanes <= tile.width; at += ways * lanes) {
+        columns<ways>(formula, tile, row, at, into, at);
+      }
+      for (; at < tile.width; at += lanes)
+        columns<1>(formula, tile, row, HWY_MIN(at, last), into, at);
+    }
+    if (last > 0 && last % lanes != 0) {
+      store_state<F>(load_state<F>(into, tile.width & -lanes), into, last);
     }
   }
 
   static HWY_FLATTEN void finish(States states, std::int64_t count, std::int64_t length,
                                  const void* centers, const Parameters& parameters) {
+    if (F::is_total && !parameters.average && !parameters.root && parameters.scales[0] == 1) return;
     F formula;
     formula.parameters = parameters;
-    if (F::is_total && !parameters.average && !parameters.root && parameters.scales[0] == 1) return;
     for (std::int64_t at = 0; at < count; at += lanes) {
       formula.finish(load_state<F>(states, at), V(length), centers_at(centers, at))
           .store(states.field<Lane>(0) + at);
@@ -184,22 +219,11 @@ class Loops {
   }
 
  private:
-  static HWY_INLINE V centers_at(const void* centers, std::int64_t at) {
-    if constexpr (F::is_centered) return V::load(static_cast<const Lane*>(centers) + at);
-    return 0;
-  }
-
   template <class... Count>
-  static HWY_INLINE void step(const F& formula, State& state, const Tile& tile, std::int64_t row,
-                              std::int64_t at, V center, Index position, Count... tail) {
-    const V x = load_as<Lane>(
-        static_cast<const Input*>(tile.data[0]) + row * tile.row_strides[0] + at, tail...);
-    V y = x;
-    if constexpr (F::is_binary) {
-      y = load_as<Lane>(static_cast<const Input*>(tile.data[1]) + row * tile.row_strides[1] + at,
-                        tail...);
-    }
-    formula.step(state, {x, y, center, position});
+  static HWY_INLINE V centers_at(const void* centers, std::int64_t at, Count... count) {
+    if constexpr (F::is_centered)
+      return load_as<Lane>(static_cast<const Input*>(centers) + at, count...);
+    return 0;
   }
 
   // Knuth's two-sum keeps in `lost` what each addition rounds away. An infinity makes that NaN.
@@ -215,23 +239,21 @@ class Loops {
     total = next;
   }
 
-  // One row, reduced to a state for each lane.
-  static HWY_INLINE State run(const F& formula, const Tile& tile, std::int64_t row, V center) {
+  // `width` elements, a whole number of `ways` vectors, reduced to a state for each lane.
+  static HWY_INLINE State run_ways(const F& formula, const Tile& tile, Spot<F> start,
+                                   std::int64_t width, V center, Index& position) {
     State total = F::identity();
-    Index position = F::is_indexed ? Index::iota() + tile.position : Index(0);
-    const std::int64_t whole = tile.width - tile.width % (ways * lanes);
     State lost = F::identity();
-    std::int64_t at = 0;
-    while (at < whole) {
+    for (std::int64_t at = 0; at < width;) {
       const std::int64_t end =
-          is_tight<F> ? HWY_MIN(whole, at + longest_chain * ways * lanes) : whole;
+          is_tight<F> ? HWY_MIN(width, at + longest_chain * ways * lanes) : width;
       State parts[ways] = {F::identity(), F::identity(), F::identity(), F::identity()};
-      for (; at < end; at += ways * lanes) {
+      for (; at < end; at += ways * lanes, position += ways * lanes) {
+        start.right(at).template read_ahead<ways * lanes>(tile.ahead);
 #pragma GCC unroll 4
         for (int k = 0; k < ways; ++k) {
-          step(formula, parts[k], tile, row, at + k * lanes, center, position + k * lanes);
+          formula.step(parts[k], start.right(at + k * lanes).sample(center, position + k * lanes));
         }
-        position += ways * lanes;
       }
       add_group(total, lost, F::merge(F::merge(parts[0], parts[1]), F::merge(parts[2], parts[3])));
     }
@@ -240,58 +262,120 @@ class Loops {
       for (int k = 0; k < F::fields; ++k)
         total.field[k] += where(isnan(lost.field[k]), 0, lost.field[k]);
     }
-    for (; at + lanes <= tile.width; at += lanes, position += lanes) {
-      step(formula, total, tile, row, at, center, position);
-    }
-    if (at < tile.width) {
-      State last = total;
-      step(formula, last, tile, row, at, center, position, tile.width - at);
-#pragma GCC unroll 4
-      for (int k = 0; k < F::fields; ++k) {
-        total.field[k] = where(V::first(tile.width - at), last.field[k], total.field[k]);
-      }
-    }
     return total;
   }
 
-  // Leaves the merge of all lanes in the first.
-  template <int bytes = HWY_MAX_BYTES / 2>
-  static HWY_INLINE State fold_lanes(const State& state) {
-    if constexpr (bytes / sizeof(Lane) == 0) {
-      return state;
-    } else {
-      State upper;
+  // One row, reduced to a state for each lane.
+  static HWY_INLINE State run(const F& formula, const Tile& tile, std::int64_t row) {
+    const Spot<F> start = Spot<F>::first_of(tile).down(tile, row);
+    V center = 0;
+    if constexpr (F::is_centered)
+      center = static_cast<const Input*>(tile.centers)[row * tile.center_stride];
+    Index position = F::is_indexed ? Index::iota() + tile.position : Index(0);
+    State total = F::identity();
+    std::int64_t at = 0;
+    if constexpr (F::takes_bundles) {
+      State high = F::identity();
+      for (; at + 8 * lanes <= tile.width; at += 8 * lanes) {
+        start.right(at).template read_ahead<8 * lanes>(tile.ahead);
+        F::step_bundle(total, high, start.x + at, 2 * lanes);
+      }
+      total = F::merge(total, high);
+    } else if (tile.width >= long_row) {
+      at = tile.width & -(ways * lanes);
+      total = run_ways(formula, tile, start, at, center, position);
+    }
+#pragma GCC unroll 1
+    for (; at + lanes <= tile.width; at += lanes, position += lanes) {
+      start.right(at).template read_ahead<1>(tile.ahead);
+      formula.step(total, start.right(at).sample(center, position));
+    }
+    if (at == tile.width) return total;
+
+    // A ragged last vector steps back to end at the edge, if the row is long enough.
+    start.right(at).template read_ahead<1>(tile.ahead);
+    const std::int64_t overlap = -tile.width & (lanes - 1);
+    const bool steps_back = tile.width > lanes;
+    const Mask<Lane> is_new = steps_back ? !V::first(overlap) : V::first(tile.width);
+    State last = total;
+    formula.step(last, steps_back ? start.right(at - overlap).sample(center, position - overlap)
+                                  : start.sample(center, position, tile.width));
 #pragma GCC unroll 4
-      for (int k = 0; k < F::fields; ++k) upper.field[k] = upper_part<bytes>(state.field[k]);
-      return fold_lanes<bytes / 2>(F::merge(state, upper));
+    for (int k = 0; k < F::fields; ++k)
+      total.field[k] = where(is_new, last.field[k], total.field[k]);
+    return total;
+  }
+
+  // Merges neighbouring lanes: those of `a` into the lower half, and those of `b` into the upper.
+  static HWY_INLINE State fold_pair(const State& a, const State& b) {
+    State even;
+    State odd;
+#pragma GCC unroll 4
+    for (int k = 0; k < F::fields; ++k) {
+      even.field[k] = hn::ConcatEven(typename V::Tag(), b.field[k].raw, a.field[k].raw);
+      odd.field[k] = hn::ConcatOdd(typename V::Tag(), b.field[k].raw, a.field[k].raw);
+    }
+    return F::merge(even, odd);
+  }
+
+  // With as many rows as lanes, this leaves each row's state in its lane, at one merge a row.
+  template <int count>
+  static HWY_INLINE State fold_rows(const State* rows) {
+    if constexpr (count == 1) {
+      return *rows;
+    } else {
+      return fold_pair(fold_rows<count / 2>(rows), fold_rows<count / 2>(rows + count / 2));
     }
   }
 
-  // Adds a few rows of `vectors` vectors of columns to their states.
+  // Adds the band from row `first`, in `vectors` vectors of columns, to the states from `slot` on.
   template <int vectors, class... Count>
   static HWY_INLINE void columns(const F& formula, const Tile& tile, std::int64_t first,
-                                 std::int64_t at, States into, Count... tail) {
+                                 std::int64_t column, States into, std::int64_t slot,
+                                 Count... count) {
     State parts[vectors];
     V centers[vectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int k = 0; k < vectors; ++k) {
-      parts[k] = F::rounds || first == 0 ? F::identity() : load_state<F>(into, at + k * lanes);
-      centers[k] = centers_at(tile.centers, at + k * lanes);
+      parts[k] = F::rounds || first == 0 ? F::identity() : load_state<F>(into, slot + k * lanes);
+      centers[k] = centers_at(tile.centers, column + k * lanes, count...);
     }
-    const std::int64_t end = HWY_MIN(tile.rows, first + rows_at_once);
-#pragma GCC unroll 1
-    for (std::int64_t row = first; row < end; ++row) {
+    const std::int64_t rows = HWY_MIN(tile.band, tile.rows - first);
+    const Spot<F> top = Spot<F>::first_of(tile).down(tile, first).right(column);
+    // Memory serves one stream faster than several, so adjacent rows are read ahead in their order.
+    constexpr std::int64_t size = sizeof(Input);
+    const bool is_adjacent = tile.row_strides[0] == tile.width;
+    const std::int64_t ahead = tile.ahead + (is_adjacent ? slot * (rows - 1) * size : 0);
+    const std::int64_t drift = is_adjacent ? (vectors * lanes - tile.width) * size : 0;
+
+    std::int64_t row = 0;
+    if constexpr (F::takes_bundles && vectors > 1) {
+      for (; row + 4 <= rows; row += 4) {
 #pragma GCC unroll 4
-      for (int k = 0; k < vectors; ++k) {
-        step(formula, parts[k], tile, row, at + k * lanes, centers[k], tile.position + row,
-             tail...);
+        for (int k = 0; k < 4; ++k)
+          top.down(tile, row + k).template read_ahead<vectors * lanes>(ahead + (row + k) * drift);
+#pragma GCC unroll 4
+        for (int k = 0; k < vectors; k += 2) {
+          F::step_bundle(parts[k], parts[k + 1], top.down(tile, row).x + k * lanes,
+                         tile.row_strides[0]);
+        }
       }
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 1
+    for (; row < rows; ++row) {
+      const Spot<F> spot = top.down(tile, row);
+      spot.template read_ahead<vectors * lanes>(ahead + row * drift);
+#pragma GCC unroll 8
+      for (int k = 0; k < vectors; ++k) {
+        formula.step(parts[k], spot.right(k * lanes).sample(centers[k], tile.position + first + row,
+                                                            count...));
+      }
+    }
+#pragma GCC unroll 8
     for (int k = 0; k < vectors; ++k) {
       if (F::rounds && first != 0)
-        parts[k] = F::merge(load_state<F>(into, at + k * lanes), parts[k]);
-      store_state<F>(parts[k], into, at + k * lanes);
+        parts[k] = F::merge(load_state<F>(into, slot + k * lanes), parts[k]);
+      store_state<F>(parts[k], into, slot + k * lanes);
     }
   }
 };
@@ -322,6 +406,7 @@ inline constexpr Kernel kernel_of{dtype_of<typename F::Input>,
                                   F::is_indexed,
                                   is_tight<F>,
                                   Loops<F>::along,
+                                  Loops<F>::along_narrow,
                                   Loops<F>::across,
                                   merge_states<typename F::Merger>,
                                   finisher<F>()};
@@ -331,64 +416,6 @@ template <template <class> class F>
 const Kernel& float_kernel(DType dtype) {
   return reduce::is_narrow_float(dtype) ? kernel_of<F<float>> : kernel_of<F<double>>;
 }
-
-/// The base of formulas that add up terms of degree `degree` in f64 lanes. There f32 inputs neither
-/// overflow nor lose digits, so only f64 inputs are ever scaled.
-template <class T, int degree, int count = 1>
-struct RealTotal : Adding<double, count> {
-  using Input = T;
-  using V = Vec<double>;
-  using Fold<double, count>::parameters;
-  static constexpr bool is_total = count == 1;
-
-  [[nodiscard]] HWY_INLINE V scaled(V x, int input = 0) const {
-    if constexpr (std::is_same_v<T, double>) return x * parameters.scales[input];
-    return x;
-  }
-
-  /// `x - y`, scaled. Shrinking first keeps the difference finite; growing last keeps its terms so.
-  [[nodiscard]] HWY_INLINE V scaled_difference(V x, V y) const {
-    if constexpr (std::is_same_v<T, double>) {
-      const double shrink = HWY_MIN(parameters.scales[0], 1.0);
-      return (x * shrink - y * shrink) * HWY_MAX(parameters.scales[0], 1.0);
-    }
-    return x - y;
-  }
-
-  /// The result, given the total of `length` terms.
-  [[nodiscard]] HWY_INLINE V result(V total, V length) const {
-    if (parameters.average) {
-      const V divisor = length - parameters.ddof;
-      total = where(divisor > 0, total / divisor, V::nan());
-    }
-    if (parameters.root) total = sqrt(total);
-    const double unscale = 1 / parameters.scales[0];
-    return degree == 2 && !parameters.root ? total * unscale * unscale : total * unscale;
-  }
-
-  [[nodiscard]] HWY_INLINE V finish(const typename Fold<double, count>::State& state, V length,
-                                    V /*center*/) const {
-    return result(state.field[0], length);
-  }
-};
-
-/// States that keep the least or the greatest value. NaN beats every number.
-template <class T, bool greatest>
-struct Extreme : Fold<T, 1> {
-  using Merger = Extreme;
-  using State = typename Fold<T, 1>::State;
-  using Limits = std::numeric_limits<T>;
-
-  static constexpr bool rounds = false;
-  static constexpr T worst = Limits::has_infinity
-                                 ? (greatest ? -Limits::infinity() : Limits::infinity())
-                                 : (greatest ? Limits::lowest() : Limits::max());
-
-  static HWY_INLINE State identity() { return {{worst}}; }
-  static HWY_INLINE State merge(const State& a, const State& b) {
-    return {{greatest ? max(a.field[0], b.field[0]) : min(a.field[0], b.field[0])}};
-  }
-};
 
 }  // namespace nd::HWY_NAMESPACE::reduction
 HWY_AFTER_NAMESPACE();

@@ -18,7 +18,7 @@ struct Value : Extreme<T, greatest> {
   using Input = T;
 
   HWY_INLINE void step(typename Fold<T, 1>::State& s, const typename Fold<T, 1>::Sample& in) const {
-    s = Extreme<T, greatest>::merge({{in.x}}, s);
+    s = Extreme<T, greatest>::merge(s, {{in.x}});
   }
 };
 
@@ -29,7 +29,7 @@ struct Magnitude : Extreme<T, greatest> {
 
   static HWY_INLINE State identity() { return {{greatest ? Vec<T>(0) : Vec<T>::infinity()}}; }
   HWY_INLINE void step(State& s, const typename Fold<T, 1>::Sample& in) const {
-    s = Extreme<T, greatest>::merge({{abs(in.x)}}, s);
+    s = Extreme<T, greatest>::merge(s, {{abs(in.x)}});
   }
 };
 
@@ -65,6 +65,7 @@ struct Place : Fold<T, 2> {
   using Merger = Place;
   using State = typename Fold<T, 2>::State;
   using Index = typename Fold<T, 2>::Index;
+  using Signed = typename Index::Lane;
   static constexpr bool rounds = false;
   static constexpr bool is_indexed = true;
   static constexpr int cost = 2;
@@ -77,7 +78,6 @@ struct Place : Fold<T, 2> {
     return {{where(mask, yes.field[0], no.field[0]), where(mask, yes.field[1], no.field[1])}};
   }
   static HWY_INLINE State merge(const State& a, const State& b) {
-    using Signed = typename Index::Lane;
     const Mask<T> is_earlier{hn::RebindMask(
         typename Vec<T>::Tag(), (bits_as<Signed>(b.field[1]) < bits_as<Signed>(a.field[1])).raw)};
     const Mask<T> is_better = beats<greatest, skips_nan>(b.field[0], a.field[0]);
@@ -85,7 +85,17 @@ struct Place : Fold<T, 2> {
     return choose(is_better | (is_earlier & !is_worse), b, a);
   }
   HWY_INLINE void step(State& s, const typename Fold<T, 2>::Sample& in) const {
-    s = choose(beats<greatest, skips_nan>(in.x, s.field[0]), {{in.x, bits_as<T>(in.position)}}, s);
+    if constexpr (std::is_floating_point_v<T> && !skips_nan) {
+      // The next step waits for no comparison. The bits change only for a better value or the first
+      // NaN.
+      const Vec<T> best = where(isnan(in.x), Vec<T>::nan(),
+                                greatest ? at_least(s.field[0], in.x) : at_most(s.field[0], in.x));
+      const Mask<Signed> stays = bits_as<Signed>(best) == bits_as<Signed>(s.field[0]);
+      s = {{best, bits_as<T>(where(stays, bits_as<Signed>(s.field[1]), in.position))}};
+    } else {
+      s = choose(beats<greatest, skips_nan>(in.x, s.field[0]), {{in.x, bits_as<T>(in.position)}},
+                 s);
+    }
   }
 };
 

@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "engine/narrow.h"
-
 namespace nd::reduce {
 
 Pieces::Pieces(const kernel::Loop& loop, std::int64_t limit, int rank_limit) : loop_(&loop) {
@@ -15,6 +13,17 @@ Pieces::Pieces(const kernel::Loop& loop, std::int64_t limit, int rank_limit) : l
   span_ = std::clamp<std::int64_t>(limit / inner_, 1, loop.extents[axis_]);
   count_ = cuts_ = kernel::ceil_div(loop.extents[axis_], span_);
   for (int axis = axis_ + 1; axis < loop.rank; ++axis) count_ *= loop.extents[axis];
+}
+
+Pieces Pieces::evened(std::int64_t unit) const {
+  if (cuts_ == 1) return *this;
+  const std::int64_t extent = loop_->extents[axis_];
+  const std::int64_t share = kernel::ceil_div(extent, cuts_ + count_ % 2);
+  Pieces even = *this;
+  even.span_ = std::min(span_, axis_ == 0 ? kernel::round_up(share, unit) : share);
+  even.cuts_ = kernel::ceil_div(extent, even.span_);
+  even.count_ = count_ / cuts_ * even.cuts_;
+  return even;
 }
 
 Piece Pieces::operator[](std::int64_t index) const {
@@ -38,14 +47,6 @@ Region::Region(const NDArray& array, int operand, const Piece& inner, const Piec
 }
 
 void Region::read(void* buffer, DType dtype) const {
-  constexpr std::int64_t most_lanes = 16;
-  const bool is_packed_rows = rank_ == 2 && strides_[1] == 1 && strides_[0] == extents_[1];
-  if (is_packed_rows && extents_[0] % most_lanes == 0 && dtype == dtype_ &&
-      (dtype == f32 || dtype == f64)) {
-    const auto transpose =
-        kernel::narrow_transposer(itemsize(dtype), extents_[1], kernel::Towards::columns);
-    if (transpose != nullptr) return transpose(buffer, data_, extents_[0], extents_[0]);
-  }
   kernel::gather(buffer, dtype, place(), box());
 }
 

@@ -28,6 +28,10 @@ class Pieces {
   /// Each piece has at most `limit` visits, and at most `rank_limit` axes.
   Pieces(const kernel::Loop& loop, std::int64_t limit, int rank_limit = max_rank);
 
+  /// Shrinks the pieces until they are about equal and, if there are several, even in number, so
+  /// that threads get equal work. Cuts of the innermost axis fall on multiples of `unit`.
+  [[nodiscard]] Pieces evened(std::int64_t unit) const;
+
   [[nodiscard]] std::int64_t count() const { return count_; }
   /// The size of the first piece, which no other exceeds.
   [[nodiscard]] std::int64_t largest() const { return inner_ * span_; }

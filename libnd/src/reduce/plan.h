@@ -1,21 +1,12 @@
 #pragma once
 
-#include "reduce/kernel.h"
 #include "reduce/pieces.h"
+#include "reduce/tile.h"
 
 namespace nd::reduce {
 
 /// Bytes of one input that are staged at a time.
 inline constexpr std::int64_t staging_bytes = 32 << 10;
-/// The most rows that go across in one tile, which bounds the chains of rounded additions.
-constexpr std::int64_t most_rows(const Kernel& kernel) { return kernel.is_tight ? 64 : 256; }
-/// Shorter rows are better transposed than reduced one at a time.
-inline constexpr std::int64_t shortest_run = 16;
-/// Rows narrower than this are laid side by side where they are adjacent in memory.
-inline constexpr std::int64_t narrow_width = 32;
-
-/// How many adjacent narrow rows make one wide row that fills whole vectors.
-[[nodiscard]] std::int64_t rows_side_by_side(std::int64_t width);
 
 /// True if `kernel` can read `array`'s memory without converting it.
 [[nodiscard]] inline bool reads_as_is(const Kernel& kernel, const NDArray& array) {
@@ -45,11 +36,19 @@ struct Plan {
   Pieces terms;
   bool is_along = true;  ///< Whether a tile's rows are outputs. Otherwise its columns are.
   bool is_staged[2] = {false, false};
+  /// How many of the inner kept axes the inputs walk as one. A piece of the outputs that is read in
+  /// place may have one more, and is then a stack of layers, each a tile.
+  int flat_rank = 1;
 
  private:
+  [[nodiscard]] bool is_ready(const Kernel& kernel, int input) const;
+  [[nodiscard]] bool goes_along(const Kernel& kernel) const;
+  [[nodiscard]] bool has_small_tiles() const;
   void cut_along(const Kernel& kernel);
   void cut_across(const Kernel& kernel);
   bool choose_staging(const Kernel& kernel, bool gathers_axes);
+
+  std::int64_t flat_size_;  // the outputs in the first `flat_rank` axes
 };
 
 }  // namespace nd::reduce

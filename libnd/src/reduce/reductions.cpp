@@ -13,12 +13,16 @@ using namespace reduce;
 constexpr bool least = false;
 constexpr bool greatest = true;
 
-// An f64 output asks for more digits than the quick sum of narrow floats keeps.
+// An f64 output asks for more digits than the quick paths for narrow floats keep.
+bool widens(const Call& call) {
+  return call.out.array() != nullptr && call.out.array()->dtype() == f64;
+}
+
 const Kernel& total_kernel(const Call& call, Total formula) {
   const bool is_sum = formula == Total::sum || formula == Total::real_sum;
-  const bool widens = call.out.array() != nullptr && call.out.array()->dtype() == f64;
   const DType dtype = call.a.dtype();
-  return kernel_for(is_sum && widens && is_floating(dtype) ? Total::precise_sum : formula, dtype);
+  return kernel_for(is_sum && widens(call) && is_floating(dtype) ? Total::precise_sum : formula,
+                    dtype);
 }
 
 NDArray real_total(const Call& call, Total formula, const Parameters& parameters = {}) {
@@ -29,18 +33,23 @@ NDArray variance(const Call& call, double ddof, bool root, bool skips_nan) {
   const DType dtype = call.a.dtype();
   skips_nan = skips_nan && is_floating(dtype);
   const Kernel& deviations =
-      kernel_for(skips_nan ? Total::nan_deviations : Total::deviations, dtype);
+      kernel_for(skips_nan ? Total::nan_deviations : Total::deviations, widens(call) ? f64 : dtype);
   const Kernel& total =
       kernel_for(skips_nan ? Total::nan_sum : Total::precise_sum, deviations.input);
   return run(call, real_dtype(dtype), deviations, [&](const Block& block) {
     // Centering on any one element costs at most log2(length) bits, which f64 sums of f32 can
     // spare.
-    if (deviations.input == f32 && block.length() > 0 && block.length() <= 1 << 22) {
-      block.center_on_first();
-    } else {
-      run_in_range(block, total, {.average = true}, Block::centers);
+    const bool is_narrow = deviations.input == f32;
+    const bool centers_on_first = is_narrow && block.length() > 0 && block.length() <= 1 << 22;
+    if (!centers_on_first) {
+      const Results means =
+          run_in_range(block, total, {.average = true}, is_narrow ? Block::spare : Block::centers);
+      if (is_narrow)
+        kernel::convert(block.states(Block::centers).data, f32, means.data, f64, block.count());
     }
-    return run_in_range(block, deviations, {.average = true, .root = root, .ddof = ddof});
+    return run_in_range(
+        block, deviations,
+        {.average = true, .root = root, .centers_on_first = centers_on_first, .ddof = ddof});
   });
 }
 
@@ -72,8 +81,8 @@ NDArray pick_index(Call call, bool side) {
   }
   call.needs_elements = true;
   // Positions share the width of the values, so very long arrays need the 64-bit kernels.
-  const bool widens = call.a.size() > INT32_MAX && itemsize(call.a.dtype()) < 8;
-  return run(call, i64, kernel_for(Pick::index, side, widens ? f64 : call.a.dtype()));
+  const bool is_long = call.a.size() > INT32_MAX && itemsize(call.a.dtype()) < 8;
+  return run(call, i64, kernel_for(Pick::index, side, is_long ? f64 : call.a.dtype()));
 }
 
 NDArray pick_index_skipping_nan(Call call, bool side) {

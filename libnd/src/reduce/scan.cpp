@@ -14,7 +14,7 @@
 #define HWY_TARGET_INCLUDE "reduce/scan.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
+#include <nd/kernel/vec-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace nd::HWY_NAMESPACE::scanning {
@@ -87,38 +87,69 @@ void scan_columns(const ScanTile& tile) {
   }
 }
 
-// Running sums of groups that each start from 0 do not wait for one another, and the totals before
-// them are added by vectors. Unlike a prefix tree, this keeps sums of positive terms ascending.
-// Returns how many elements it took.
+using Reals = Vec<double>;
+
+HWY_INLINE Reals lanes_at(Reals x, Vec<std::int64_t> places) {
+  return hn::TableLookupLanes(x.raw, hn::IndicesFromVec(Reals::Tag(), places.raw));
+}
+
+// The running sums of the lanes. In ever larger blocks, the lower half's total is added to the
+// upper half. Unlike other prefix trees, this one keeps sums of positive terms ascending.
+HWY_INLINE Reals running_sums(Reals x) {
+  using Places = Vec<std::int64_t>;
+#pragma GCC unroll 3
+  for (std::int64_t half = 1; half < Reals::lanes; half *= 2) {
+    const Places start = hn::And(Places::iota().raw, Places(-2 * half).raw);
+    const Mask<double> is_upper{
+        hn::RebindMask(Reals::Tag(), hn::TestBit(Places::iota().raw, Places(half).raw))};
+    x = where(is_upper, x + lanes_at(x, start + (half - 1)), x);
+  }
+  return x;
+}
+
+// Running sums of groups that each start from 0 do not wait for one another. The total before a
+// group is added last. Returns how many elements it took.
 template <class T>
-std::int64_t sum_in_groups(const T* source, T* destination, std::int64_t count, double& total,
-                           double& error) {
-  constexpr std::int64_t group = 16;
-  constexpr std::int64_t most_groups = 32;
-  const std::int64_t groups = std::min(count / group, most_groups);
-  alignas(64) double sums[most_groups * group];
-  double totals[most_groups];
-  double errors[most_groups];
-  for (std::int64_t i = 0; i < groups * group; ++i) sums[i] = source[i];
-  for (std::int64_t k = 0; k < groups; ++k) {
-    double sum = sums[k * group];
-#pragma GCC unroll 16
-    for (std::int64_t i = 1; i < group; ++i) sums[k * group + i] = sum += sums[k * group + i];
-    totals[k] = total;
-    errors[k] = error;
-    if constexpr (std::is_same_v<T, double>) {
-      CompensatedSum::step(total, error, sum);
-    } else {
-      total += sum;
+std::int64_t sum_in_groups(const T* source, T* destination, std::int64_t count, double& carried,
+                           double& carried_error) {
+  constexpr bool is_compensated = std::is_same_v<T, double>;
+  constexpr int vectors = is_compensated ? 4 : 1;  // enough to hide the latency of the total
+  constexpr std::int64_t group = vectors * Reals::lanes;
+  const hn::Rebind<T, Reals::Tag> elements;
+  Reals total = carried;
+  double error = carried_error;
+  std::int64_t at = 0;
+  for (; at + group <= count; at += group) {
+    if constexpr (is_compensated) {
+      // A group's own sums could overflow where the running ones do not.
+      Reals size = 0;
+#pragma GCC unroll 4
+      for (int k = 0; k < vectors; ++k) size += abs(Reals::load(source + at + k * Reals::lanes));
+      if (!all_lanes(size < 0x1p1020)) break;
+    }
+    Reals before = 0;
+#pragma GCC unroll 4
+    for (int k = 0; k < vectors; ++k) {
+      const auto x = hn::LoadU(elements, source + at + k * Reals::lanes);
+      T* results = destination + at + k * Reals::lanes;
+      if constexpr (is_compensated) {
+        const Reals sums = before + running_sums(x);
+        (total + (sums + error)).store(results);
+        before = lanes_at(sums, Reals::lanes - 1);
+      } else {
+        const Reals sums = running_sums(hn::PromoteTo(Reals::Tag(), x));
+        hn::StoreU(hn::DemoteTo(elements, (total + sums).raw), elements, results);
+        total += lanes_at(sums, Reals::lanes - 1);
+      }
+    }
+    if constexpr (is_compensated) {
+      double sum = first_lane(total);
+      total = CompensatedSum::step(sum, error, first_lane(before));
     }
   }
-  for (std::int64_t k = 0; k < groups; ++k) {
-#pragma omp simd
-    for (std::int64_t i = 0; i < group; ++i) {
-      destination[k * group + i] = static_cast<T>(totals[k] + (sums[k * group + i] + errors[k]));
-    }
-  }
-  return groups * group;
+  carried = first_lane(total);
+  carried_error = error;
+  return at;
 }
 
 template <class F>
@@ -133,11 +164,7 @@ void scan_rows(const ScanTile& tile) {
     StateOf<F> total = tile.is_first ? F::identity : state[0];
     StateOf<F> error = tile.is_first ? 0 : state[1];
     std::int64_t at = 0;
-    if constexpr (is_real_sum<F>) {
-      while (const std::int64_t taken =
-                 sum_in_groups(source + at, destination + at, tile.width - at, total, error))
-        at += taken;
-    }
+    if constexpr (is_real_sum<F>) at = sum_in_groups(source, destination, tile.width, total, error);
     for (; at < tile.width; ++at)
       destination[at] = static_cast<T>(F::step(total, error, source[at]));
     state[0] = total;
@@ -158,6 +185,8 @@ ScanKernel extreme_kernel(DType dtype) {
 ScanKernel choose(Scan scan, DType dtype) {
   if (scan == Scan::min) return extreme_kernel<false>(dtype);
   if (scan == Scan::max) return extreme_kernel<true>(dtype);
+  if (is_unsigned(dtype))
+    return scan == Scan::sum ? kernel_of<Sum<std::uint64_t>> : kernel_of<Product<std::uint64_t>>;
   if (scan == Scan::product) {
     return is_floating(dtype) ? kernel_of<Product<double>> : kernel_of<Product<std::int64_t>>;
   }
@@ -212,7 +241,7 @@ void scan_lines(const ScanKernel& kernel, const NDArray& a, int axis, const NDAr
   const std::int64_t length = a.dim(axis);
   const std::int64_t count = lines.across().size();
   const std::int64_t room = tile_bytes / itemsize(kernel.dtype);
-  const bool is_along = count < 8 || (kernel.prefers_along && !lines.interleave() && length >= 64);
+  const bool is_along = count < 8 || (kernel.prefers_along && !lines.interleave() && length >= 24);
   const std::int64_t least_steps = lines.interleave() ? 4 : is_along ? room : 128;
   const Pieces groups(lines.across(),
                       std::min<std::int64_t>(room / std::min(length, least_steps), 1024));

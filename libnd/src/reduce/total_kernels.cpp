@@ -19,98 +19,60 @@ using Reals = Vec<double>;
 using One = Fold<double, 1>;
 using Two = Fold<double, 2>;
 
+// `a + b`. Widening f32 inputs keeps the adders busy, so their sums go to the multipliers.
+template <class T>
+HWY_INLINE Reals add(Reals a, Reals b) {
+  if constexpr (std::is_same_v<T, float> && HWY_NATIVE_FMA) return fma(b, 1, a);
+  return a + b;
+}
+
 template <class T>
 struct Sum : RealTotal<T, 1> {
   HWY_INLINE void step(One::State& s, const One::Sample& in) const {
-    s.field[0] += this->scaled(in.x);
+    s.field[0] = add<T>(s.field[0], this->scaled(in.x));
   }
 };
 
-// Widening every element would take longer than loading it, so a few are first added as f32. Those
-// additions may overflow; then the plain loops, which also take the ragged ends, do it all again.
-class QuickSum {
-  using Floats = Vec<float>;
-  using Plain = Loops<Sum<float>>;
-  static constexpr std::int64_t lanes = Floats::lanes;
-  static constexpr int few = 8;
+// Widening every element would take longer than loading it, so four are first added as f32.
+struct QuickSum : Sum<float> {
+  static constexpr bool takes_bundles = true;
 
- public:
-  static HWY_FLATTEN void along(const Tile& tile, States into) {
-    if (tile.width < 4 * lanes) return Plain::along(tile, into);
-    for (std::int64_t row = 0; row < tile.rows; ++row) {
-      const float* x = static_cast<const float*>(tile.data[0]) + row * tile.row_strides[0];
-      Reals low = 0;
-      Reals high = 0;
-      std::int64_t at = 0;
-      for (; at + few * lanes <= tile.width; at += few * lanes)
-        widen_into(low, high, add<few>(x + at, lanes));
-      Floats rest = 0;
-      for (; at + lanes <= tile.width; at += lanes) rest += Floats::load(x + at);
-      if (at < tile.width) rest += Floats::load(x + at, tile.width - at);
-      widen_into(low, high, rest);
-      into.field<double>(0)[row] = first_lane(sum_of_lanes(low + high));
-    }
-    if (!are_finite(into, tile.rows)) Plain::along(tile, into);
-  }
-
-  static HWY_FLATTEN void across(const Tile& tile, States into) {
-    const std::int64_t width = tile.width / lanes * lanes;
-    if (tile.rows < few || width == 0) return Plain::across(tile, into);
-    const std::int64_t stride = tile.row_strides[0];
-    double* totals = into.field<double>(0);
-    for (std::int64_t row = 0; row < tile.rows; row += few) {
-      const float* x = static_cast<const float*>(tile.data[0]) + row * stride;
-      const std::int64_t rows = HWY_MIN(few, tile.rows - row);
-      for (std::int64_t at = 0; at < width; at += lanes) {
-        Floats sum = rows == few ? add<few>(x + at, stride) : Floats(0);
-        for (std::int64_t k = 0; rows < few && k < rows; ++k)
-          sum += Floats::load(x + at + k * stride);
-        Reals low = row == 0 ? Reals(0) : Reals::load(totals + at);
-        Reals high = row == 0 ? Reals(0) : Reals::load(totals + at + lanes / 2);
-        widen_into(low, high, sum);
-        low.store(totals + at);
-        high.store(totals + at + lanes / 2);
-      }
-    }
-    if (!are_finite(into, width)) return Plain::across(tile, into);
-    if (width == tile.width) return;
-    Tile ragged = tile;
-    ragged.data[0] = static_cast<const float*>(tile.data[0]) + width;
-    ragged.width -= width;
-    Plain::across(ragged, {reinterpret_cast<std::byte*>(totals + width), into.pitch});
-  }
-
- private:
-  template <int count>
-  static HWY_INLINE Floats add(const float* x, std::int64_t stride) {
-    if constexpr (count == 1) {
-      return Floats::load(x);
-    } else {
-      // Named, so that the loads ascend as the prefetcher expects; operands have no fixed order.
-      const Floats first = add<count / 2>(x, stride);
-      return first + add<count / 2>(x + count / 2 * stride, stride);
-    }
-  }
-
-  static HWY_INLINE void widen_into(Reals& low, Reals& high, Floats x) {
+  static HWY_INLINE void step_bundle(State& low, State& high, const float* x, std::int64_t stride) {
+    using Floats = Vec<float>;
+    // Named, so that the loads ascend as the prefetcher expects; operands have no fixed order.
+    const Floats first = Floats::load(x);
+    const Floats pair = first + Floats::load(x + stride);
+    const Floats third = Floats::load(x + 2 * stride);
+    const Floats sum = pair + (third + Floats::load(x + 3 * stride));
     const hn::Half<Floats::Tag> half;
-    low += Reals(hn::PromoteTo(Reals::Tag(), hn::LowerHalf(half, x.raw)));
-    high += Reals(hn::PromoteTo(Reals::Tag(), hn::UpperHalf(half, x.raw)));
-  }
-
-  static HWY_INLINE bool are_finite(States states, std::int64_t count) {
-    for (std::int64_t at = 0; at < count; at += Reals::lanes) {
-      const Mask<double> counts = Reals::first(HWY_MIN(Reals::lanes, count - at));
-      if (any_lane(counts & !isfinite(Reals::load(states.field<double>(0) + at)))) return false;
-    }
-    return true;
+    low.field[0] =
+        add<float>(low.field[0], hn::PromoteTo(Reals::Tag(), hn::LowerHalf(half, sum.raw)));
+    high.field[0] =
+        add<float>(high.field[0], hn::PromoteTo(Reals::Tag(), hn::UpperHalf(half, sum.raw)));
   }
 };
+
+// Those additions may overflow. Then the plain loop, which also takes short sums, does it all
+// again.
+template <bool is_along>
+HWY_FLATTEN void sum_quickly(const Tile& tile, States into) {
+  if (is_along ? tile.width >= 8 * Reals::lanes : tile.rows >= 8) {
+    (is_along ? Loops<QuickSum>::along : Loops<QuickSum>::across)(tile, into);
+    const std::int64_t count = is_along ? tile.rows : tile.width;
+    const double* sums = into.field<double>(0);
+    Reals total =
+        where(Reals::first(count % Reals::lanes), Reals::load(sums + (count & -Reals::lanes)), 0);
+    for (std::int64_t at = 0; at + Reals::lanes <= count; at += Reals::lanes)
+      total += Reals::load(sums + at);
+    if (all_lanes(isfinite(total))) return;
+  }
+  (is_along ? Loops<Sum<float>>::along : Loops<Sum<float>>::across)(tile, into);
+}
 
 constexpr Kernel quick_sum() {
   Kernel kernel = kernel_of<Sum<float>>;
-  kernel.along = QuickSum::along;
-  kernel.across = QuickSum::across;
+  kernel.along = sum_quickly<true>;
+  kernel.across = sum_quickly<false>;
   return kernel;
 }
 constexpr Kernel quick_sum_kernel = quick_sum();
@@ -137,8 +99,9 @@ struct Squares : RealTotal<T, 2> {
 };
 
 // The squared deviations from the mean, given the plain and squared ones from a nearby center.
+template <class T>
 HWY_INLINE Reals spread(Reals plain, Reals squared, Reals count) {
-  return at_least(squared - plain * (plain / count), 0);
+  return at_least(squared - plain * RealTotal<T, 2>::share_of(plain, count), 0);
 }
 
 template <class T>
@@ -148,11 +111,11 @@ struct Deviations : RealTotal<T, 2, 2> {
 
   HWY_INLINE void step(Two::State& s, const Two::Sample& in) const {
     const Reals deviation = this->scaled_difference(in.x, in.center);
-    s.field[0] += deviation;
+    s.field[0] = add<T>(s.field[0], deviation);
     s.field[1] = fma(deviation, deviation, s.field[1]);
   }
   [[nodiscard]] HWY_INLINE Reals finish(const Two::State& s, Reals length, Reals /*center*/) const {
-    return this->result(spread(s.field[0], s.field[1], length), length);
+    return this->result(spread<T>(s.field[0], s.field[1], length), length);
   }
 };
 
@@ -203,7 +166,7 @@ struct NanDeviations : RealTotal<double, 2, 3> {
     s.field[2] += where(isnan(in.x), 0, 1);
   }
   [[nodiscard]] HWY_INLINE Reals finish(const State& s, Reals /*length*/, Reals /*center*/) const {
-    return result(spread(s.field[0], s.field[1], s.field[2]), s.field[2]);
+    return result(spread<double>(s.field[0], s.field[1], s.field[2]), s.field[2]);
   }
 };
 

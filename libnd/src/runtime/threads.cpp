@@ -1,4 +1,5 @@
 #include <nd/kernel/fail.h>
+#include <nd/kernel/float_mode.h>
 #include <nd/kernel/parallel.h>
 #include <nd/runtime/threads.h>
 #include <omp.h>
@@ -13,7 +14,6 @@
 #include <fstream>
 #include <string_view>
 
-#include "runtime/float_mode.h"
 #include "runtime/team.h"
 
 namespace nd {

@@ -115,7 +115,7 @@ template <class V> struct ThresholdedRelu {
 
 template <class V> struct Elu {
   double below, above;  // the slopes on either side of 0
-  V value(V x) const { return where(x < 0, below * expm1(at_most(x, 0)), above * x); }
+  V value(V x) const { return where(x < 0, below * moderate_expm1(clamp(x, -40, 0)), above * x); }
   V backward(V x, V g) const { return where(x >= 0, above, below * exp(at_most(x, 0))) * g; }
   V backward_from_output(V y, V g) const { return where(y >= 0, above, y + below) * g; }
 };

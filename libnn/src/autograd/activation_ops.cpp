@@ -1,4 +1,5 @@
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/gemm.h>
 #include <nd/kernel/map.h>
@@ -155,7 +156,7 @@ Variable prelu(const Variable& z, const Variable& alpha) {
 Variable score(const Loss& loss, const NDArray& labels, const Variable& z,
                const Activation& activation, const NDArray& mask) {
   // Half precision could not hold the sum of a batch's losses.
-  const DType dtype = z.dtype() == f64 ? f64 : f32;
+  const DType dtype = kernel::compute_dtype(z.dtype());
   if (!is_recorded({z}))
     return detail::number(loss.score(labels, z.value(), activation, mask), dtype);
   auto [value, gradient] = loss.score_and_gradient(labels, z.value(), activation, mask);

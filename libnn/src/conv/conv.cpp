@@ -1,4 +1,5 @@
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/nn/conv.h>
 
@@ -82,7 +83,7 @@ Plan plan_for(std::string_view op, const NDArray& x, const NDArray& weight, cons
   const Shape output = conv::output_shape(x.shape(), weight.dim(0), geometry);
   const ConvAlgorithm algorithm =
       choose(op, {geometry, groups, options.algorithm}, output, weight, result);
-  const DType floating = result == f64 ? f64 : f32;
+  const DType floating = kernel::compute_dtype(result);
   return {{geometry, groups, algorithm},
           algorithm == ConvAlgorithm::onednn ? conv::onednn_passes() : &conv::tiled_passes(),
           output,

@@ -1,4 +1,5 @@
 #include <nd/kernel/arrays.h>
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/kernel/parallel.h>
 #include <nd/kernel/scratch.h>
@@ -103,13 +104,13 @@ class Pooling {
   }
 
   [[nodiscard]] NDArray average() const {
-    const DType result = is_floating(x_.dtype()) ? x_.dtype() : f64;
+    const DType result = kernel::real_dtype(x_.dtype());
     return forward(PoolPass::average, promote(result, f32)).as(result);
   }
 
   [[nodiscard]] NDArray backward(PoolPass pass, const NDArray& dy) const {
     conv::check_output_gradient(op_, dy, output_);
-    const DType met = promote(x_.dtype(), dy.dtype()), result = is_floating(met) ? met : f64;
+    const DType met = promote(x_.dtype(), dy.dtype()), result = kernel::real_dtype(met);
     // The kernel numbers a window's taps in the dtype that it computes in.
     const bool fits_f32 = is_floating(x_.dtype()) && taps() <= 1 << 24;
     const DType work = promote(result, fits_f32 ? f32 : f64);

@@ -1,5 +1,6 @@
 // The table of built-in initialisers.
 
+#include <nd/kernel/dtypes.h>
 #include <nd/nn/init.h>
 #include <nd/ops/arithmetic.h>
 #include <nd/random.h>
@@ -45,7 +46,7 @@ NDArray gaussian(const Shape& shape, Random& rng, const Options& options,
                  const Settings& settings) {
   const Initializer normal([&](const Shape& wanted, Random& source) {
     return source.normal(wanted, setting(settings, "mean"), setting(settings, "stddev"),
-                         options.dtype == f64 ? f64 : f32);
+                         kernel::compute_dtype(options.dtype));
   });
   return normal(shape, rng, options);
 }

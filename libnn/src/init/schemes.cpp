@@ -1,3 +1,4 @@
+#include <nd/kernel/dtypes.h>
 #include <nd/kernel/fail.h>
 #include <nd/linalg.h>
 #include <nd/nn/init.h>
@@ -164,7 +165,7 @@ NDArray orthogonal(const Shape& shape, Random& rng, const OrthogonalOptions& opt
   const std::int64_t columns = weights.size() / rows;
   const bool is_wide = rows < columns;
   const NDArray draws = rng.normal(is_wide ? Shape{columns, rows} : Shape{rows, columns},
-                                   options.dtype == f64 ? f64 : f32);
+                                   kernel::compute_dtype(options.dtype));
   NDArray matrix = orthonormal_columns(draws, options.method);
   if (is_wide) matrix = matrix.t();
   if (gains.defined()) matrix *= gains.reshape({rows, 1});

@@ -151,6 +151,24 @@ TEST(Engine, AnInputThatIsAlsoTheOutputIsNotStagedOver) {
   check_copy_and_sum(before, b, add(a, b, a), before);
 }
 
+// Rows of every length around a vector's, at every alignment, against a row and against a column.
+TEST(Engine, SlabsUpdateEachElementOfARowOnceAndNoOther) {
+  for (const std::int64_t length : {8, 9, 15, 16, 17, 33, 515, 4099}) {
+    for (const Shape& shape : {Shape{length}, Shape{17, 1}}) {
+      const NDArray before = arange(17 * (length + 1)).astype(f32).reshape({17, length + 1});
+      const NDArray b = arange(element_count(shape)).astype(f32).reshape(shape);
+      const NDArray after = before.dup();
+      after(all, range(0, length)).rsubi(b);
+      std::vector<double> wanted = before.to_vector<double>();
+      for (std::int64_t i = 0; i < std::ssize(wanted); ++i) {
+        const std::int64_t row = i / (length + 1), column = i % (length + 1);
+        if (column < length) wanted[i] = static_cast<double>((b.rank() == 1 ? column : row) - i);
+      }
+      EXPECT_EQ(after.to_vector<double>(), wanted) << length << " " << b.rank();
+    }
+  }
+}
+
 TEST(Engine, APassBeginsWhereTheLastOneEnded) {
   const SerialScope serial;
   constexpr std::int64_t size = 1'000'003;

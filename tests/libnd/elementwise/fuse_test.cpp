@@ -36,6 +36,13 @@ TEST(Fuse, GivesTheBitsOfTheSameFormulaOnArrays) {
   }
 }
 
+TEST(Fuse, AStagedInputOutlastsTheFirstOfSeveralResults) {
+  const NDArray x = wave({5, 5}, 1), y = wave({5, 5}, 2).t();
+  const auto results = fuse([](Expr a, Expr b) { return std::tuple(a + b, a - b); })(x, y);
+  EXPECT_TRUE(matches(std::get<0>(results), x + y));
+  EXPECT_TRUE(matches(std::get<1>(results), x - y));
+}
+
 TEST(Fuse, FollowsTheEagerRulesForExactComparisonsBoundsAndSquares) {
   constexpr std::int64_t last_exact = std::int64_t{1} << 53;
   const auto above = fuse([](Expr a, Expr b) { return a > b; });

@@ -139,6 +139,27 @@ TEST(Reduce, AnF64OutputGetsEveryDigitOfAFloatSum) {
   EXPECT_TRUE(holds(sum(a, {}, {}, empty({}, f64)), {1e9 + 999}));
 }
 
+TEST(Reduce, AnF64OutputGetsEveryDigitOfAFloatVariance) {
+  const NDArray a = full({1 << 22}, 0.1);
+  a(0).assign(1);
+  const double gap = 1 - double{0.1F};
+  EXPECT_NEAR(var(a, {}, {}, zeros({}, f64)).item<double>() * (1 << 22), gap * gap, 1e-13);
+}
+
+TEST(Reduce, UnsignedTotalsStayPositiveInAFloatOutput) {
+  const NDArray a = array({std::uint64_t{1} << 63});
+  EXPECT_TRUE(holds(sum(a, {}, {}, zeros({}, f64)), {0x1p63}));
+  EXPECT_TRUE(holds(prod(a, {}, {}, zeros({}, f64)), {0x1p63}));
+  EXPECT_TRUE(holds(cumsum(a, 0, zeros({1}, f64)), {0x1p63}));
+  EXPECT_TRUE(holds(cumprod(a, 0, zeros({1}, f64)), {0x1p63}));
+}
+
+TEST(Scan, OverflowsOnlyWhereARunningSumDoes) {
+  const NDArray a = zeros({64}, f64);
+  a(range(0, 4)).assign(array({-1e308, 0.0, 1e308, 1e308}));
+  EXPECT_TRUE(holds(cumsum(a, 0)(-1), {1e308}));
+}
+
 TEST(Reduce, RunningSumsOfPositiveTermsNeverFall) {
   Random rng(9);
   const NDArray terms = rng.log_normal({5000}, 0, 20, f64) * rng.bernoulli({5000}, 0.5);

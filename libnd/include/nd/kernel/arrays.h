@@ -23,6 +23,9 @@ struct ND_API Internals {
 inline std::byte* advance(void* data, DType dtype, std::int64_t elements) {
   return static_cast<std::byte*>(data) + elements * itemsize(dtype);
 }
+inline const std::byte* advance(const void* data, DType dtype, std::int64_t elements) {
+  return static_cast<const std::byte*>(data) + elements * itemsize(dtype);
+}
 
 /// A view of `a`'s memory that starts `offset` elements past `a`'s first. Nothing is checked.
 [[nodiscard]] ND_API NDArray view(const NDArray& a, const Shape& shape, const Strides& strides,
@@ -39,6 +42,15 @@ inline std::byte* advance(void* data, DType dtype, std::int64_t elements) {
 /// The strides with which `a` is read as an array of `shape`, to which it must broadcast.
 [[nodiscard]] ND_API Strides broadcast_strides(std::string_view op, const NDArray& a,
                                                const Shape& shape);
+
+/// The addresses of an array's first and last byte.
+struct Bounds {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+/// Where `a`, which is not empty, lies.
+[[nodiscard]] ND_API Bounds bounds_of(const NDArray& a);
 
 /// False only if `a` and `b` have no byte in common. It is judged by address.
 [[nodiscard]] ND_API bool may_overlap(const NDArray& a, const NDArray& b);

@@ -48,8 +48,8 @@ namespace nd {
 
 /// Throws a `Kind` whose message gives the op, the values and the rule.
 ///
-///   fail<ShapeError>("matmul: cannot multiply {} by {}: inner sizes must match", a.shape(),
-///   b.shape());
+///   fail<ShapeError>("matmul: cannot multiply {} by {}: inner sizes must match",
+///                    a.shape(), b.shape());
 template <class Kind = ValueError, class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Values&...> format,
                                                  const Values&... values) {

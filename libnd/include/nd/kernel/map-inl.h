@@ -33,6 +33,9 @@ HWY_INLINE Formula formula_from(const void* parameters) {
 template <class T, Access... access>
 struct VectorLoop {
   using V = Vec<T>;
+  // A formula is one long chain of steps. Cores that stop at AVX2 do not look far enough ahead to
+  // overlap many such chains by themselves.
+  static constexpr int ways = HWY_TARGET == HWY_AVX2 && sizeof...(access) <= 3 ? 4 : 1;
 
   // `tail` is empty for a whole vector, so the last elements go through the very same formula.
   template <class Formula, std::size_t... k, class... Count>
@@ -41,6 +44,22 @@ struct VectorLoop {
     V values[] = {load<access>(runs[k] + at, tail...)...};
     formula(values[k]...);
     (store<access>(values[k], runs[k] + at, tail...), ...);
+  }
+
+  // Several vectors at once. Nothing is stored until all are computed, so the compiler is free to
+  // interleave their steps.
+  template <class Formula, std::size_t... k>
+  static HWY_INLINE void step_together(const Formula& formula, T* const* runs, std::int64_t at,
+                                       std::index_sequence<k...> /*operands*/) {
+    V values[ways][sizeof...(k)];
+#pragma GCC unroll 4
+    for (int way = 0; way < ways; ++way) {
+      ((values[way][k] = load<access>(runs[k] + at + way * V::lanes)), ...);
+      formula(values[way][k]...);
+    }
+#pragma GCC unroll 4
+    for (int way = 0; way < ways; ++way)
+      (store<access>(values[way][k], runs[k] + at + way * V::lanes), ...);
   }
 
   template <Access mode, class... Count>
@@ -59,6 +78,10 @@ struct VectorLoop {
                              std::index_sequence<k...> operands) {
     T* const runs[] = {static_cast<T*>(untyped[k])...};
     std::int64_t at = 0;
+    if constexpr (ways > 1) {
+      for (; at + ways * V::lanes <= count; at += ways * V::lanes)
+        step_together(formula, runs, at, operands);
+    }
     for (; at + V::lanes <= count; at += V::lanes) step(formula, runs, at, operands);
     if (at < count) step(formula, runs, at, operands, count - at);
   }
@@ -66,8 +89,11 @@ struct VectorLoop {
 
 /// The kernel of a formula that takes one Vec<T> for each operand, by reference where it writes.
 ///
-///   struct Decay { template <class V> void operator()(V& cache, V g) const { cache = 0.9 * cache +
-///   g; } }; vector_kernel<float, Decay, Access::update, Access::read>
+///   struct Decay {
+///     template <class V>
+///     void operator()(V& cache, V g) const { cache = 0.9 * cache + g; }
+///   };
+///   vector_kernel<float, Decay, Access::update, Access::read>
 template <class T, class Formula, Access... access>
 HWY_FLATTEN void vector_kernel(void* const* runs, std::int64_t count, const void* parameters) {
   VectorLoop<T, access...>::run(formula_from<Formula>(parameters), runs, count,

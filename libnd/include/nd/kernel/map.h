@@ -15,11 +15,26 @@ namespace nd::kernel {
 /// very same memory as an input run; otherwise outputs overlap nothing.
 using MapFunction = void (*)(void* const* runs, std::int64_t count, const void* parameters);
 
+/// Layers of rows of an output and two inputs, where they lie. Axis 0 runs along a row. There the
+/// output's stride is 1, and so is each input's, except that one of them may be 0.
+struct Slab {
+  static constexpr int rank = 3;      ///< Elements, rows and layers.
+  static constexpr int operands = 3;  ///< The output comes first.
+
+  void* data[operands];
+  std::int64_t extents[rank];
+  std::int64_t strides[operands][rank];
+};
+
+/// A kernel that walks a Slab itself. It pays for formulas that are cheaper than staging.
+using SlabFunction = void (*)(const Slab& slab);
+
 /// A kernel with what it needs beside its operands.
 struct MapKernel {
   MapFunction function;
   const void* parameters = nullptr;
   int cost = 1;  ///< Time per element, in additions. It decides when threads pay.
+  SlabFunction on_slabs = nullptr;  ///< The same formula. It is optional.
 };
 
 /// What a kernel does with an operand.

@@ -218,11 +218,17 @@ HWY_INLINE Vec<T> expm1(Vec<T> x) {
   return copysign(math::scale(parts.excess + offset, parts.exponent), x);
 }
 
+/// `expm1` for |x| <= 40, in fewer steps. The sign of a zero is lost.
+template <class T>
+HWY_INLINE Vec<T> moderate_expm1(Vec<T> x) {
+  const auto parts = math::reduce(x);
+  return fma(parts.power, math::small_expm1(parts.rest), parts.power - 1);
+}
+
 template <class T>
 HWY_INLINE Vec<T> tanh(Vec<T> x) {
   const Vec<T> size = at_most(abs(x), 20);
-  const auto parts = math::reduce(size + size);
-  const Vec<T> grown = fma(parts.power, math::small_expm1(parts.rest), parts.power - 1);
+  const Vec<T> grown = moderate_expm1(size + size);
   return copysign(grown / (grown + 2), x);
 }
 

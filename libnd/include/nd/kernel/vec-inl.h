@@ -37,7 +37,7 @@ struct Vec {
   using Tag = hn::ScalableTag<T>;
   using Raw = hn::Vec<Tag>;
   static constexpr std::int64_t lanes = HWY_MAX_BYTES / sizeof(T);
-  /// True if part of a vector is loaded or stored by one instruction, and not through a buffer.
+  /// True if part of a vector is loaded or stored directly, and not through a buffer.
   static constexpr bool masks_memory =
       !HWY_MEM_OPS_MIGHT_FAULT || (HWY_TARGET == HWY_AVX2 && sizeof(T) >= 4);
 
@@ -72,9 +72,23 @@ struct Vec {
   /// Stores the first `count` <= `lanes` values, touching no memory beyond them.
   HWY_INLINE void store(T* destination, std::int64_t count) const {
 #if HWY_TARGET == HWY_AVX2
+    // Before Zen 4, AMD's masked store takes about twenty cycles, so the parts are stored plainly.
     if constexpr (masks_memory) {
-      return _mm256_maskstore_ps(reinterpret_cast<float*>(destination), first_words(count),
-                                 hn::BitCast(hn::Full256<float>(), raw).raw);
+      if (count == lanes) return store(destination);
+      const __m256i all = hn::BitCast(hn::Full256<std::int32_t>(), raw).raw;
+      const std::size_t bytes = static_cast<std::size_t>(count) * sizeof(T);
+      auto* to = reinterpret_cast<char*>(destination);
+      __m128i part = _mm256_castsi256_si128(all);
+      if ((bytes & 16) != 0) {
+        std::memcpy(to, &part, 16);
+        part = _mm256_extracti128_si256(all, 1);
+      }
+      if ((bytes & 8) != 0) {
+        std::memcpy(to + (bytes & 16), &part, 8);
+        part = _mm_unpackhi_epi64(part, part);
+      }
+      if ((bytes & 4) != 0) std::memcpy(to + (bytes & 24), &part, 4);
+      return;
     }
 #endif
 #if HWY_MEM_OPS_MIGHT_FAULT
@@ -172,10 +186,9 @@ template <class T> HWY_INLINE bool any_lane(Mask<T> mask) { return !hn::AllFalse
 template <class T> HWY_INLINE bool all_lanes(Mask<T> mask) { return hn::AllTrue(hn::ScalableTag<T>(), mask.raw); }
 template <class T> HWY_INLINE T first_lane(Vec<T> x) { return hn::GetLane(x.raw); }
 
-/// Every lane of the result holds the sum, maximum or minimum of all lanes. The last two may drop NaN.
+/// Every lane of the result holds the sum or the maximum of all lanes. The maximum may drop NaN.
 template <class T> HWY_INLINE Vec<T> sum_of_lanes(Vec<T> x) { return hn::SumOfLanes(hn::ScalableTag<T>(), x.raw); }
 template <class T> HWY_INLINE Vec<T> max_of_lanes(Vec<T> x) { return hn::MaxOfLanes(hn::ScalableTag<T>(), x.raw); }
-template <class T> HWY_INLINE Vec<T> min_of_lanes(Vec<T> x) { return hn::MinOfLanes(hn::ScalableTag<T>(), x.raw); }
 
 template <class T> HWY_INLINE Vec<T> abs(Vec<T> x) { return hn::Abs(x.raw); }
 template <class T> HWY_INLINE Vec<T> sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }

@@ -125,8 +125,8 @@ struct PaddedBatch {
 /// Options of `undersampling_mask`.
 struct UndersamplingOptions {
   double target = 0.5;  ///< The share that the minority should reach, up to 0.5.
-  std::optional<std::int64_t> window =
-      {};  ///< Steps judged together, cut from the end. By default all.
+  /// Steps judged together, cut from the end. By default all.
+  std::optional<std::int64_t> window = {};
   int minority_class = 1;
   int axis = -1;  ///< The class axis of labels of rank 3. 1 for ND4J's [N, K, T].
   /// In a window with no minority step, keep each step with probability `1 - target`, not none.

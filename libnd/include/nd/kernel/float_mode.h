@@ -12,7 +12,6 @@ class FloatMode {
   /// The calling thread's mode.
   FloatMode() {
 #if defined(__x86_64__)
-    constexpr unsigned raised_exceptions = 0x3F;
     bits_ = __builtin_ia32_stmxcsr() & ~raised_exceptions;
 #elif defined(__aarch64__)
     asm volatile("mrs %0, fpcr" : "=r"(bits_));
@@ -21,11 +20,23 @@ class FloatMode {
 #endif
   }
 
+  /// The same mode, but giving 0 for subnormal results if the processor can.
+  [[nodiscard]] FloatMode flushing() const {
+    FloatMode mode = *this;
+#if defined(__x86_64__)
+    mode.bits_ |= 1U << 15;
+#elif defined(__aarch64__)
+    mode.bits_ |= 1U << 24;
+#endif
+    return mode;
+  }
+
   /// Makes it the calling thread's mode.
   void adopt() const {
     if (bits_ == FloatMode().bits_) return;
 #if defined(__x86_64__)
-    __builtin_ia32_ldmxcsr(static_cast<unsigned>(bits_));
+    __builtin_ia32_ldmxcsr(static_cast<unsigned>(bits_) |
+                           (__builtin_ia32_stmxcsr() & raised_exceptions));
 #elif defined(__aarch64__)
     asm volatile("msr fpcr, %0" : : "r"(bits_));
 #else
@@ -34,6 +45,8 @@ class FloatMode {
   }
 
  private:
+  static constexpr unsigned raised_exceptions = 0x3F;  // x86 keeps these flags beside the mode
+
   std::uint64_t bits_;
 };
 
