@@ -17,7 +17,10 @@ target_link_libraries(nd-bench-worker PRIVATE nd_workloads nlohmann_json::nlohma
 target_compile_definitions(nd-bench-worker PRIVATE ND_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(harness/protocol.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-foreach(target nd_workloads nd-bench nd-bench-worker)
+add_executable(nd-scaling scaling.cpp)
+target_link_libraries(nd-scaling PRIVATE nd::nn nd::updaters fmt::fmt)
+
+foreach(target nd_workloads nd-bench nd-bench-worker nd-scaling)
   nd_configure(${target})
 endforeach()
 

@@ -1,5 +1,5 @@
 nd_add_library(nd nd)
-nd_interleave(src/elementwise/exponential.cpp)
+nd_interleave(src/elementwise/exponential.cpp src/elementwise/trigonometric.cpp)
 # Its worker threads outlive a dlclose.
 target_link_options(nd_nd PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 target_link_libraries(nd_nd PRIVATE OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})

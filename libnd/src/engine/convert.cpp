@@ -34,14 +34,22 @@ HWY_INLINE Bits<To> cast_bits(Bits<From> x) {
   }
 }
 
-// Returns how many elements the CPU's own f16 instructions converted.
+// Returns how many elements were converted by instructions that the compiler would not choose.
 template <class To, class From>
 HWY_INLINE std::int64_t convert_natively([[maybe_unused]] void* to,
                                          [[maybe_unused]] const void* from,
                                          [[maybe_unused]] std::int64_t count) {
   std::int64_t i = 0;
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   using V = Vec<float>;
+  if constexpr (std::is_same_v<To, std::int32_t> && std::is_same_v<From, float>) {
+    for (; i + V::lanes <= count; i += V::lanes) {
+      const V values = V::load(static_cast<const float*>(from) + i);
+      const Vec<To> saturated =
+          hn::ConvertTo(Vec<std::int32_t>::Tag(), where(isnan(values), 0, values).raw);
+      saturated.store(static_cast<To*>(to) + i);
+    }
+  }
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   const hn::Rebind<hwy::float16_t, V::Tag> halves;
   if constexpr (std::is_same_v<From, Float16>) {
     for (; i + V::lanes <= count; i += V::lanes) {

@@ -168,12 +168,26 @@ HWY_INLINE Vec<T> dot_rows(Matrix<const T> a, const T* x, int64_t rows, int64_t 
     starts[r] = a.data + (r < rows ? r : 0) * a.row_stride;
     sums[r] = 0;
   }
-  for_vectors<T>(0, count, [&](int64_t at, auto... tail) HWY_ATTR {
+  const auto add_to = [&](V* chains, int64_t at, auto... tail) HWY_ATTR {
     const V factor = V::load(x + at, tail...);
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r)
-      sums[r] = multiply_add(V::load(starts[r] + at, tail...), factor, sums[r]);
-  });
+      chains[r] = multiply_add(V::load(starts[r] + at, tail...), factor, chains[r]);
+  };
+  int64_t at = 0;
+  // Short vectors mean few rows at a time, too few to hide the latency of a multiply-add.
+  if constexpr (V::lanes <= 4) {
+    V others[height];
+#pragma GCC unroll 4
+    for (V& sum : others) sum = 0;
+    for (; at + 2 * V::lanes <= count; at += 2 * V::lanes) {
+      add_to(sums, at);
+      add_to(others, at + V::lanes);
+    }
+#pragma GCC unroll 4
+    for (int r = 0; r < height; ++r) sums[r] += others[r];
+  }
+  for_vectors<T>(at, count, [&](auto... place) HWY_ATTR { add_to(sums, place...); });
   return sum_each(sums);
 }
 

@@ -12,7 +12,7 @@ namespace nd::reduce {
 namespace {
 
 // A stream is prefetched this far ahead.
-constexpr std::int64_t reach = 3 << 10;
+constexpr std::int64_t reach = 4 << 10;
 // A band of rows and the next, which is on its way, share the L1 cache with the states.
 constexpr std::int64_t band_bytes = 8 << 10;
 constexpr std::int64_t largest_band = 16 << 10;
