@@ -38,8 +38,10 @@ endif()
 nd_add_tests(stress nd::nn nd::updaters)
 
 # What takes gigabytes or minutes runs on request, by ./dev stress.
-add_executable(nd-stress EXCLUDE_FROM_ALL stress/large_arrays.cpp stress/changing_shapes.cpp)
+add_executable(nd-stress EXCLUDE_FROM_ALL stress/large_arrays.cpp stress/changing_shapes.cpp
+               stress/every_float.cpp)
 nd_configure_test(nd-stress nd::nn nd::updaters)
+set_source_files_properties(stress/every_float.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_subdirectory(docs)
 

@@ -22,6 +22,9 @@ constexpr std::int64_t mebibyte = 1 << 20;
 // Code, stacks, the threads' own caches, the heap and the buffers of the BLAS.
 constexpr std::int64_t outside_the_pool = 128 * mebibyte;
 
+// Low enough that the pool must keep dropping blocks. The run would never reach the default.
+constexpr std::int64_t limit = 64 * mebibyte;
+
 // The inputs that are kept and the arrays of one round, at most.
 constexpr std::int64_t in_use = 384 * mebibyte;
 
@@ -43,6 +46,8 @@ struct Kept {
 };
 
 TEST(ChangingShapes, KeepMemoryBounded) {
+  const std::int64_t usual_limit = pool_limit();
+  set_pool_limit(limit);
   Random rng(1);
   const auto extent = [&] {
     return std::llround(std::exp2(rng.uniform({}, 0, 11).item<double>()));
@@ -62,10 +67,11 @@ TEST(ChangingShapes, KeepMemoryBounded) {
     old = {x, total};
 
     most = std::max(most, resident_bytes());
-    ASSERT_LE(most, pool_limit() + in_use + outside_the_pool) << "in round " << rounds;
+    ASSERT_LE(most, limit + in_use + outside_the_pool) << "in round " << rounds;
   } while (std::chrono::steady_clock::now() < end);
 
   kept = {};
+  set_pool_limit(usual_limit);
   release_pool();
   EXPECT_LE(pool_stats().bytes_in_use, mebibyte);
   EXPECT_LE(resident_bytes(), outside_the_pool);
