@@ -150,7 +150,8 @@ struct Phase {
 void input_gradient(const Problem& problem, const NDArray& dy, const NDArray& weight,
                     const NDArray& dx) {
   constexpr std::int64_t few_channels = 6;
-  if (dx.dim(1) <= few_channels && problem.groups == 1 && is_floating(dx.dtype())) {
+  if (dx.dim(1) <= few_channels && problem.groups == 1 && is_floating(dx.dtype()) &&
+      problem.algorithm != ConvAlgorithm::winograd) {
     return col2im_input_gradient(problem.geometry, dy, weight, dx);
   }
   const auto& [height, width] = problem.geometry;

@@ -48,11 +48,19 @@ class Points {
 /// `c = a * b + beta * c` at every point, with `a` transposed if so asked.
 void multiply_points(DType dtype, std::int64_t m, std::int64_t n, std::int64_t k, const Points& a,
                      const Points& b, const Points& c, bool transposes = false, int beta = 0) {
+  // Rounding errors line up where terms are equal, as in a flat image, so sums are made in short
+  // chains. Chains half as long would take a sixth more time.
+  constexpr std::int64_t longest_chain = 32;
+  const std::int64_t depth = ceil_div(k, ceil_div(k, longest_chain));
   const auto run = [&]<class T>(T factor) {
     for (std::int64_t p = 0; p < point_count; ++p) {
-      const kernel::Matrix<const T> left = a.matrix<const T>(p);
-      kernel::gemm(kernel::Gemm<T>{m, n, k, transposes ? left.t() : left, b.matrix<const T>(p),
-                                   c.matrix<T>(p), 1, factor});
+      const kernel::Matrix<const T> left =
+          transposes ? a.matrix<const T>(p).t() : a.matrix<const T>(p);
+      for (std::int64_t at = 0; at < k; at += depth) {
+        kernel::gemm(kernel::Gemm<T>{m, n, std::min(depth, k - at), left.from(0, at),
+                                     b.matrix<const T>(p).from(at, 0), c.matrix<T>(p), 1,
+                                     at == 0 ? factor : 1});
+      }
     }
   };
   dtype == f32 ? run(static_cast<float>(beta)) : run(static_cast<double>(beta));
